@@ -1,0 +1,67 @@
+"""What audits produce: estimates, and findings that rest on them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    """How a finding came out. The first three are also the possible verdicts."""
+
+    LEAK = "leak"
+    NONE_DETECTED = "none detected"
+    INCONCLUSIVE = "inconclusive"
+    NOT_APPLICABLE = "not applicable"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Floor:
+    """A figure's mean and 95th percentile for a score with no signal, at the same sample sizes."""
+
+    mean: float
+    p95: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A sampled number with its 95% interval.
+
+    A figure that the sample can't resolve has no value, and `needs` is the number of
+    records that would resolve it. `high` is infinite for a lower bound.
+    """
+
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+    method: str
+    floor: Floor | None = None
+    needs: int | None = None
+
+    @classmethod
+    def unresolved(cls, n: int, needs: int, method: str = "unresolved") -> "Estimate":
+        return cls(None, None, None, n, method, needs=needs)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The outcome of one check. It holds no record's values or identifiers."""
+
+    code: str
+    status: Status
+    title: str
+    detail: str
+    advice: str = ""
+    threat_model: str = ""
+    estimates: dict[str, Estimate] = field(default_factory=dict)
+
+
+def verdict_of(findings: Iterable[Finding]) -> Status:
+    """A leak outranks doubt, and doubt outranks a clean result."""
+    statuses = {finding.status for finding in findings}
+    if Status.LEAK in statuses:
+        return Status.LEAK
+    if statuses & {Status.INCONCLUSIVE, Status.ERROR} or Status.NONE_DETECTED not in statuses:
+        return Status.INCONCLUSIVE
+    return Status.NONE_DETECTED

@@ -1,0 +1,92 @@
+"""A classifier's outputs as log-probabilities, taken from its logits where it has any."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
+
+# Stands for log 0. Finite, so that differences stay defined, and below any float64's log.
+LOG_ZERO = -750.0
+
+
+def final_step(model: Any) -> Any:
+    return final_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def is_a(estimator: Any, *names: str) -> bool:
+    """Like `isinstance` for scikit-learn's classes, without importing every one of them."""
+    return any(
+        kind.__name__ in names and kind.__module__.startswith("sklearn.")
+        for kind in type(estimator).__mro__
+    )
+
+
+def log_softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
+    """Log-probabilities from logits. One logit per record is the second of two classes."""
+    logits = np.asarray(logits, dtype=np.float64).reshape(len(logits), -1)
+    if logits.shape[1] == 1:
+        return -np.logaddexp(0, np.column_stack([logits[:, 0], -logits[:, 0]]))
+    logits = logits - logits.max(axis=1, keepdims=True)
+    return np.asarray(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))
+
+
+def safe_log(probabilities: NDArray[Any]) -> NDArray[np.float64]:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.maximum(np.log(np.asarray(probabilities, dtype=np.float64)), LOG_ZERO)
+
+
+def log_probabilities(model: Any, X: Any) -> NDArray[np.float64]:
+    """One column per entry of `model.classes_`."""
+    if isinstance(model, Pipeline):
+        return log_probabilities(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    if is_a(model, "MLPClassifier"):
+        linear = copy.copy(model)
+        linear.out_activation_ = "identity"
+        return log_softmax(linear.predict_proba(X)[:, -model.n_outputs_ :])
+    if is_a(model, "_BaseNB"):
+        return np.maximum(log_softmax(model.predict_joint_log_proba(X)), LOG_ZERO)
+    if _decides_by_logits(model):
+        return log_softmax(model.decision_function(X))
+    if hasattr(model, "predict_proba"):
+        probabilities = np.asarray(model.predict_proba(X), dtype=np.float64)
+        if probabilities.size == len(probabilities):
+            positive = probabilities.ravel()
+            probabilities = np.column_stack([1 - positive, positive])
+        return safe_log(probabilities)
+    if hasattr(model, "decision_function"):
+        if getattr(model, "decision_function_shape", None) == "ovo":
+            model = copy.copy(model)
+            model.decision_function_shape = "ovr"
+        return log_softmax(model.decision_function(X))
+    return safe_log(np.asarray(model.predict(X))[:, None] == np.asarray(model.classes_))
+
+
+def _decides_by_logits(model: Any) -> bool:
+    if is_a(model, "GradientBoostingClassifier", "HistGradientBoostingClassifier"):
+        return bool(model.loss == "log_loss")
+    return is_a(model, "LogisticRegression", "LinearDiscriminantAnalysis")
+
+
+def aligned(log_p: NDArray[np.float64], columns: NDArray[np.intp], width: int) -> NDArray[np.float64]:
+    """Outputs moved to `columns` of `width`. A class that the model never saw has probability 0."""
+    if log_p.shape[1] != len(columns):
+        raise ValueError(f"Got {log_p.shape[1]} outputs per record for {len(columns)} classes.")
+    if np.isnan(log_p).any():
+        raise ValueError("Some outputs are NaN, or negative probabilities.")
+    if np.array_equal(columns, np.arange(width)):
+        return log_p
+    full = np.full((len(log_p), width), LOG_ZERO)
+    full[:, columns] = log_p
+    return full
+
+
+def resolution(model: Any, log_p: NDArray[np.float64]) -> float:
+    """Half the step of a model's probabilities where they are coarse, otherwise 0."""
+    estimator = final_step(model)
+    if is_a(estimator, "ForestClassifier", "BaggingClassifier"):
+        return 0.5 / len(estimator.estimators_)
+    if not (log_p == LOG_ZERO).any():
+        return 0.0
+    return float(min(0.005, np.exp(log_p[log_p > LOG_ZERO].min()) / 2))

@@ -1,0 +1,42 @@
+"""Which records each shadow trains on.
+
+Shadows come in rounds. Within a round every record is IN equally often, so any number
+of whole rounds is balanced, and round `r` is the same however many follow it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Shadows that each train on `share` of the records: a quarter, half or three quarters."""
+
+    share: float
+    seed: int
+
+    @classmethod
+    def matching(cls, member_share: float, seed: int) -> "Plan":
+        """The plan whose shadows are nearest to the target in size."""
+        return cls(min((0.5, 0.75, 0.25), key=lambda share: abs(share - member_share)), seed)
+
+    @property
+    def round_size(self) -> int:
+        return 2 if self.share == 0.5 else 4
+
+    def masks(self, labels: NDArray[np.intp], index: int) -> NDArray[np.bool_]:
+        """One row per shadow of round `index`, true where it trains on the record."""
+        rng = np.random.default_rng([self.seed, index])
+        # Dealing the records out class by class keeps rare classes in as many shadows as can be.
+        order = np.lexsort((rng.random(len(labels)), labels))
+        fold = np.empty(len(labels), dtype=np.intp)
+        fold[order] = (np.arange(len(labels)) + rng.integers(self.round_size)) % self.round_size
+        in_fold: NDArray[np.bool_] = fold == np.arange(self.round_size)[:, None]
+        return ~in_fold if self.share > 0.5 else in_fold
+
+    def seeds(self, index: int) -> list[int]:
+        """A training seed for each shadow of round `index`."""
+        rng = np.random.default_rng([self.seed, index, 1])
+        return [int(seed) for seed in rng.integers(2**31 - 1, size=self.round_size)]

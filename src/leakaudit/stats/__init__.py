@@ -1,0 +1,1 @@
+"""Statistics on two arrays of scores, the members' and the non-members'."""

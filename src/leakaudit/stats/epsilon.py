@@ -1,0 +1,23 @@
+"""A lower bound on differential privacy's epsilon, from TPR <= exp(epsilon) FPR + delta."""
+
+import numpy as np
+
+from leakaudit.stats.intervals import proportion_high, proportion_low
+from leakaudit.stats.roc import Roc
+
+DELTA = 1e-5
+
+
+def epsilon_bound(roc: Roc, alpha: float = 0.05) -> float:
+    """The largest epsilon that any threshold, in either direction, shows at level `alpha`."""
+    return max(0.0, _one_way(roc, alpha / 2), _one_way(roc.mirrored(), alpha / 2))
+
+
+def _one_way(roc: Roc, alpha: float) -> float:
+    # Thresholds sit at fixed ranks of the non-members, so each one's FPR is exactly Beta
+    # distributed and the members are independent of it. Bonferroni pays for taking the best.
+    ranks = 3 ** np.arange(int(np.log(roc.n_nonmembers) / np.log(3)) + 1)
+    tail = alpha / (2 * len(ranks))
+    tpr = proportion_low(roc.hits(ranks - 1), roc.n_members, tail)
+    fpr = proportion_high(ranks - 1, roc.n_nonmembers, tail)
+    return float(np.log(max(1.0, ((tpr - DELTA) / fpr).max())))
