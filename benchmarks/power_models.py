@@ -53,7 +53,9 @@ class Cell:
         file = grid.work_folder("power") / f"{self.name}.{role}.npy"
         if not file.exists():
             X, y = self.records()
-            jobs = (delayed(_train)(self.model, X, y, *job) for job in zip(masks, seeds, strict=True))
+            jobs = (
+                delayed(_train)(self.model, X, y, *job) for job in zip(masks, seeds, strict=True)
+            )
             np.save(file.with_suffix(".part.npy"), Parallel(n_jobs=-1)(jobs))
             file.with_suffix(".part.npy").replace(file)
         return np.load(file)

@@ -36,7 +36,9 @@ def write_job(name, size, target):
     if not job.exists():
         X, y = grid.sample("adult", size, seed=1000 + target)
         members, nonmembers = (X[: size // 2], y[: size // 2]), (X[size // 2 :], y[size // 2 :])
-        job.write_bytes(pickle.dumps((grid.fit(name, *members, 1000 + target), members, nonmembers)))
+        job.write_bytes(
+            pickle.dumps((grid.fit(name, *members, 1000 + target), members, nonmembers))
+        )
     return job
 
 
@@ -51,7 +53,9 @@ def measure(tool, job, *, again):
         output.write_text(json.dumps(json.loads(raw.read_text()) | {"process": process}))
     result = json.loads(output.read_text())
     scores = result.pop("scores")
-    fpr, tpr, _ = roc_curve(np.arange(len(scores)) < len(scores) // 2, scores, drop_intermediate=False)
+    fpr, tpr, _ = roc_curve(
+        np.arange(len(scores)) < len(scores) // 2, scores, drop_intermediate=False
+    )
     return result | {f"TPR% at {rate:.1%}": 100 * tpr[fpr <= rate].max() for rate in (0.01, 0.001)}
 
 

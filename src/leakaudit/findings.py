@@ -1,5 +1,6 @@
 """What audits produce: estimates, and findings that rest on them."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -39,9 +40,20 @@ class Estimate:
     floor: Floor | None = None
     needs: int | None = None
 
+    def __post_init__(self) -> None:
+        # JSON has no infinity, so a lower bound's `high` comes back from a file as null.
+        if self.value is not None and self.high is None:
+            object.__setattr__(self, "high", math.inf)
+
     @classmethod
-    def unresolved(cls, n: int, needs: int, method: str = "unresolved") -> "Estimate":
-        return cls(None, None, None, n, method, needs=needs)
+    def unresolved(cls, n: int, needs: int) -> "Estimate":
+        return cls(None, None, None, n, "unresolved", needs=needs)
+
+    def numbers(self) -> tuple[float, float, float]:
+        """Value, low and high of an estimate that is known to be resolved."""
+        if self.value is None or self.low is None or self.high is None:
+            raise ValueError(f"This figure is unresolved: it needs {self.needs} non-members.")
+        return self.value, self.low, self.high
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,30 @@ def final_step(model: Any) -> Any:
     return final_step(model[-1]) if isinstance(model, Pipeline) else model
 
 
+def steps_of(model: Any) -> list[Any]:
+    """A Pipeline's working steps in order. A subclass may resample rows, so it stays whole."""
+    if type(model) is not Pipeline:
+        return [model]
+    return [
+        inner
+        for _, step in model.steps
+        if step not in (None, "passthrough")
+        for inner in steps_of(step)
+    ]
+
+
 def is_a(estimator: Any, *names: str) -> bool:
     """Like `isinstance` for scikit-learn's classes, without importing every one of them."""
     return any(
         kind.__name__ in names and kind.__module__.startswith("sklearn.")
         for kind in type(estimator).__mro__
     )
+
+
+def is_exactly(estimator: Any, *names: str) -> bool:
+    """As `is_a`, but false for subclasses, which may train in their own way."""
+    kind = type(estimator)
+    return kind.__name__ in names and kind.__module__.startswith("sklearn.")
 
 
 def log_softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
@@ -39,8 +57,9 @@ def safe_log(probabilities: NDArray[Any]) -> NDArray[np.float64]:
 
 def log_probabilities(model: Any, X: Any) -> NDArray[np.float64]:
     """One column per entry of `model.classes_`."""
-    if isinstance(model, Pipeline):
-        return log_probabilities(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    *transformers, model = steps_of(model)
+    for transformer in transformers:
+        X = transformer.transform(X)
     if is_a(model, "MLPClassifier"):
         linear = copy.copy(model)
         linear.out_activation_ = "identity"
@@ -69,12 +88,12 @@ def _decides_by_logits(model: Any) -> bool:
     return is_a(model, "LogisticRegression", "LinearDiscriminantAnalysis")
 
 
-def aligned(log_p: NDArray[np.float64], columns: NDArray[np.intp], width: int) -> NDArray[np.float64]:
+def aligned(
+    log_p: NDArray[np.float64], columns: NDArray[np.intp], width: int
+) -> NDArray[np.float64]:
     """Outputs moved to `columns` of `width`. A class that the model never saw has probability 0."""
     if log_p.shape[1] != len(columns):
         raise ValueError(f"Got {log_p.shape[1]} outputs per record for {len(columns)} classes.")
-    if np.isnan(log_p).any():
-        raise ValueError("Some outputs are NaN, or negative probabilities.")
     if np.array_equal(columns, np.arange(width)):
         return log_p
     full = np.full((len(log_p), width), LOG_ZERO)

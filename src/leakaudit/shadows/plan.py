@@ -40,3 +40,8 @@ class Plan:
         """A training seed for each shadow of round `index`."""
         rng = np.random.default_rng([self.seed, index, 1])
         return [int(seed) for seed in rng.integers(2**31 - 1, size=self.round_size)]
+
+    @staticmethod
+    def is_thin(index: int) -> bool:
+        """For recipes with a thin version. The full rounds can stand in for the target."""
+        return index % 8 >= 2

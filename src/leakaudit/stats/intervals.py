@@ -32,7 +32,9 @@ def tpr_interval(roc: Roc, fpr: float, tail: float = TAIL) -> tuple[float, float
     """
     expected = fpr * roc.n_nonmembers
     reach = 6 * np.sqrt(expected) + 6
-    above = np.arange(int(max(0, expected - reach)), int(min(roc.n_nonmembers, expected + reach)) + 1)
+    above = np.arange(
+        int(max(0, expected - reach)), int(min(roc.n_nonmembers, expected + reach)) + 1
+    )
     weights = np.diff(special.bdtr(above, roc.n_nonmembers, fpr), prepend=0.0)
     n = roc.n_members
     low = _mixture_low(roc.hits(above - 1), n, weights, tail)
@@ -40,7 +42,9 @@ def tpr_interval(roc: Roc, fpr: float, tail: float = TAIL) -> tuple[float, float
     return low, high
 
 
-def _mixture_low(hits: NDArray[np.intp], n: int, weights: NDArray[np.float64], tail: float) -> float:
+def _mixture_low(
+    hits: NDArray[np.intp], n: int, weights: NDArray[np.float64], tail: float
+) -> float:
     some = hits > 0
     rest = tail - weights[~some].sum()
     if rest <= 0:

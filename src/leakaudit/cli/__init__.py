@@ -1,0 +1,50 @@
+"""The `leakaudit` command. Heavy libraries are imported inside the commands that need them."""
+
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from leakaudit.cli import demo, model
+from leakaudit.errors import InputError
+from leakaudit.version import __version__
+
+BAD_INPUT, CRASH = 2, 3
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    epilog=(
+        "Exit status: 0 the audit ran and met any policy, 1 it failed the policy, 2 bad input, 3 a"
+        " crash."
+    ),
+)
+app.command("model")(model.command)
+app.command("demo")(demo.command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Find out what a model reveals about the people in its training data."""
+    if version:
+        typer.echo(f"leakaudit {__version__}")
+        raise typer.Exit
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="leakaudit")
+    except InputError as problem:
+        # The message may quote a file, and a file's control characters mustn't drive the terminal.
+        print(
+            "Error:", "".join(c if c.isprintable() else " " for c in str(problem)), file=sys.stderr
+        )
+        sys.exit(BAD_INPUT)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(CRASH)

@@ -1,0 +1,1 @@
+"""Membership inference: does a model give away who was in its training data?"""

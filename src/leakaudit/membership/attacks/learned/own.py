@@ -1,0 +1,42 @@
+"""Features from a record's own outputs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from leakaudit.membership.attacks import lira, rmia
+from leakaudit.membership.attacks.base import Scores
+from leakaudit.shadows.moments import Sides
+from leakaudit.shadows.signals import Signals, Trial, probability
+
+
+def squash(values: Scores) -> Scores:
+    """Linear near 0 and logarithmic far out."""
+    values = values.astype(np.float32)
+    return np.copysign(np.log(1 + np.abs(values)), values)
+
+
+def against_sides(values: Scores, sides: Sides) -> list[Scores]:
+    """Where values fall between the IN and OUT shadows, and how far apart those are."""
+    deviation = np.sqrt(sides.variance)
+    floor = 0.02 * sides.variance.mean()
+    return [
+        (values - sides.middle) / deviation,
+        squash(lira.gaussian_ratio(values, sides)),
+        squash((sides.mean_in - sides.mean_out) / deviation),
+        np.log(sides.squares_in / sides.count_in + floor, dtype=np.float32),
+        np.log(sides.squares_out / sides.count_out + floor, dtype=np.float32),
+    ]
+
+
+def features(trial: Trial) -> list[Scores]:
+    phi, p = trial.phi_sides, trial.p_sides
+    return [
+        *map(squash, (trial.phi, phi.mean_in, phi.mean_out, 3 * np.log(rmia.ratio(trial)))),
+        *(probability(trial.phi), p.mean_in, p.mean_out),
+        *against_sides(trial.phi, phi),
+    ]
+
+
+def prepare(_: Signals) -> Callable[[Trial], list[Scores]]:
+    return features

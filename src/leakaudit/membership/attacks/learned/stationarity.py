@@ -1,0 +1,136 @@
+"""Features from the equations that a fitted logistic or ridge model obeys.
+
+At the optimum, the members' gradients sum to the penalty times the coefficients. The outputs
+give away both the coefficients and every record's gradient, so this is a linear system whose
+unknowns are the memberships, each 0 or 1. Approximate message passing solves it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+from scipy.ndimage import uniform_filter1d
+from scipy.special import expit
+from sklearn.utils.extmath import randomized_svd
+
+from leakaudit.membership.attacks.base import Scores
+from leakaudit.membership.attacks.learned.own import squash
+from leakaudit.models.linear import LinearRecipe
+from leakaudit.shadows.signals import Signals, Trial
+
+Floats = NDArray[np.float32]
+EXACT_UP_TO = 4096
+MOST_BASIS_ENTRIES = 2**26
+ITERATIONS = 40
+SETTLED = 2e-4
+
+
+def prepare(signals: Signals) -> Callable[[Trial], list[Scores]] | None:
+    linear = signals.linear
+    if linear is None or not (signals.log_p or signals.labels.max() == 1):
+        return None
+    recipe, X = linear
+    basis, values = _main_directions(X, recipe.intercept)
+    return _System(signals, recipe, basis, values).features if basis.size else None
+
+
+def _main_directions(X: Any, centred: bool) -> tuple[Floats, NDArray[np.float64]]:
+    """An orthonormal basis of the columns' span, and the squared singular values."""
+    records, columns = X.shape
+    most = max(1, MOST_BASIS_ENTRIES // records)
+    mean = np.asarray(X.mean(axis=0, dtype=float)) * centred
+    if min(X.shape) > EXACT_UP_TO:
+        # Any subset of the equations is still true.
+        X = X @ randomized_svd(X, min(most, 1024), n_iter=2, random_state=0)[2].T
+        return _main_directions(X, centred)
+    X = X.astype(np.float64, copy=False)
+    gram = X.T @ X if columns <= records else X @ X.T
+    gram = gram.toarray() if sparse.issparse(gram) else gram
+    if columns <= records:
+        gram -= records * np.outer(mean, mean)
+    else:
+        gram -= np.add.outer(X @ mean, X @ mean) - mean @ mean
+    values, vectors = linalg.eigh(gram, driver="evd", check_finite=False)
+    kept = np.flatnonzero(values > 1e-13 * values[-1] + 1e-12)[-most:]
+    values, vectors = values[kept], vectors[:, kept]
+    if columns > records:
+        return vectors.astype(np.float32), values
+    vectors /= np.sqrt(values)
+    basis = np.empty((records, len(kept)), np.float32)
+    for at in range(0, records, 2**14):
+        basis[at : at + 2**14] = X[at : at + 2**14] @ vectors - mean @ vectors
+    return basis, values
+
+
+class _System:
+    def __init__(
+        self, signals: Signals, recipe: LinearRecipe, basis: Floats, values: NDArray[np.float64]
+    ) -> None:
+        self._signals, self._recipe, self._basis = signals, recipe, basis
+        self._squares = self._basis**2
+        self._gain = (recipe.penalty / values).astype(np.float32)[:, None, None]
+        self._share = float(signals.masks[:, 0].mean())
+        self._weights = recipe.weights(signals.labels, np.ones((1, len(signals.labels)), bool))[
+            0
+        ].astype(np.float32)
+        # The equations hold up to the solver's tolerance, and to whatever the shadows show.
+        tolerance = 0.1 * recipe.tolerance * self._share * len(signals.labels)
+        gradients, sums = self._equations(signals.trial(0))
+        misfit = sums - self._project(gradients * signals.masks[signals.rows(0)].T[..., None])
+        shown = uniform_filter1d(np.mean(misfit**2, axis=(1, 2), dtype=float), len(misfit) // 8 + 1)
+        self._noise = (tolerance**2 / values + np.abs(shown) + 1e-10).astype(np.float32)[
+            :, None, None
+        ]
+
+    def features(self, trial: Trial) -> list[Scores]:
+        gradients, sums = self._equations(trial)
+        squares = gradients**2
+        belief = np.full(gradients.shape[:2], self._share, np.float32)
+        pull, first = np.zeros_like(sums), None
+        for _ in range(ITERATIONS):
+            unsure = self._project((belief * (1 - belief))[..., None] * squares, self._squares)
+            # The last term takes each equation's own echo out of the beliefs (Onsager's).
+            misfit = sums - self._project(belief[..., None] * gradients) + unsure * pull
+            trust = 1 / (unsure + self._noise)
+            # A model that doesn't obey the equations misses by more than it should. Trust less.
+            trust /= np.maximum(1, np.mean(misfit**2 * trust, axis=(0, 2), keepdims=True))
+            pull = misfit * trust if first is None else (pull + misfit * trust) / 2
+            precision = np.einsum("nmc,nmc->nm", self._spread(trust, self._squares), squares)
+            evidence = np.einsum("nmc,nmc->nm", self._spread(pull, self._basis), gradients)
+            evidence += precision * (belief - 0.5)
+            first = evidence if first is None else first
+            change = (
+                expit(evidence + np.float32(np.log(self._share / (1 - self._share)))) - belief
+            ) / 2
+            belief += change
+            if np.abs(change).mean() < SETTLED:
+                break
+        return [squash(first.T), squash(evidence.T), np.tanh(evidence.T / 2)]
+
+    def _equations(self, trial: Trial) -> tuple[Floats, Floats]:
+        """Each record's gradient (records by models by classes), and what the members' sum to."""
+        signals, labels = self._signals, self._signals.labels
+        if signals.log_p:
+            logits = np.stack(signals.all_log_p[trial.rows], axis=1)
+            goal = np.eye(logits.shape[2], dtype=np.float32)[labels, None]
+            p = np.exp(logits)
+            logits -= logits.mean(axis=2, keepdims=True)
+        else:
+            goal = labels.astype(np.float32)[:, None, None]
+            logits = np.ascontiguousarray(trial.phi.T, np.float32)[..., None] * (2 * goal - 1)
+            p = expit(logits)
+        gradients = 2 * goal - 1 - logits if self._recipe.squared_loss else goal - p
+        if self._recipe.squared_loss and signals.log_p:
+            gradients -= gradients.mean(axis=2, keepdims=True)
+        gradients[np.abs(gradients) < 1e-9] = 0
+        return gradients * self._weights[:, None, None], self._project(logits) * self._gain
+
+    def _project(self, values: Floats, basis: Floats | None = None) -> Floats:
+        basis = self._basis if basis is None else basis
+        return (basis.T @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+
+    @staticmethod
+    def _spread(values: Floats, basis: Floats) -> Floats:
+        return (basis @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])

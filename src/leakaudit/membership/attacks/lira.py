@@ -1,0 +1,28 @@
+"""The likelihood ratio attack (Carlini et al. 2022), with a shrunk variance."""
+
+import numpy as np
+
+from leakaudit.membership.attacks.base import Attack, Scores
+from leakaudit.shadows.moments import Sides
+from leakaudit.shadows.signals import Trial
+
+
+def gaussian_ratio(values: Scores, sides: Sides) -> Scores:
+    """log N(IN) - log N(OUT), for one variance on both sides."""
+    return (sides.mean_in - sides.mean_out) / sides.variance * (values - sides.middle)
+
+
+def online(trial: Trial) -> Scores:
+    return gaussian_ratio(trial.phi, trial.phi_sides)
+
+
+def offline(trial: Trial) -> Scores:
+    return (trial.phi - trial.phi_sides.mean_out) / np.sqrt(trial.phi_sides.variance_out)
+
+
+ONLINE = Attack(
+    "LiRA", "Compares with shadows trained with and without the record.", lambda _: online
+)
+OFFLINE = Attack(
+    "LiRA, offline", "Compares only with shadows trained without it.", lambda _: offline
+)

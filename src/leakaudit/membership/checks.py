@@ -1,0 +1,121 @@
+"""Checks on whether an audit's figures can be trusted."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leakaudit.findings import Finding, Status
+from leakaudit.membership.pool import Pool
+from leakaudit.report.numbers import percent
+from leakaudit.shadows.signals import Signals, Trial, probability
+
+FEWEST_RECORDS = 100
+# How far the target's accuracy or mean confidence may be from the shadows', beyond noise.
+# Held-out figures get more room, as they move with the size of the training set.
+TOLERANCE_IN, TOLERANCE_OUT = 0.05, 0.1
+# How many times as far from the shadows as they are from each other.
+LARGEST_SURPRISE = 4
+
+
+def sample_size(pool: Pool) -> Finding:
+    members, nonmembers = pool.sizes
+    detail = f"There are {members:,} members and {nonmembers:,} non-members."
+    if min(members, nonmembers) >= FEWEST_RECORDS:
+        return Finding("membership.sample_size", Status.NONE_DETECTED, "Enough records", detail)
+    return Finding(
+        "membership.sample_size",
+        Status.INCONCLUSIVE,
+        "Too few records",
+        f"{detail} With fewer than {FEWEST_RECORDS} of either, a serious leak can go unseen.",
+        "Audit again with more: a thousand or more of each resolves an FPR of 0.1%.",
+    )
+
+
+def shared_rows(pool: Pool) -> Finding:
+    count = int(pool.shared[pool.input_members :].sum())
+    code = "membership.shared_rows"
+    if not count and not pool.merged_rows:
+        return Finding(
+            code,
+            Status.NONE_DETECTED,
+            "No rows in both sets",
+            "No non-member has the same features and label as a member.",
+        )
+    detail = f"{count:,} of the non-members have the same features and label as a member."
+    advice = (
+        "They are listed in private/shared_rows.csv (report.shared_rows in Python)."
+        if count
+        else ""
+    )
+    if pool.merged_rows:
+        detail += (
+            " Rows repeat more than a random split explains, so each distinct record was counted "
+            f"once, as a member if any copy is one. That merged {pool.merged_rows:,} rows."
+        )
+        advice += " Check how the two sets were made."
+    else:
+        detail += " A random split of these records would give about as many, so all were kept."
+    title = "Rows in both sets" if count else "Repeated rows"
+    return Finding(code, Status.NONE_DETECTED, title, detail, advice.strip())
+
+
+def shadow_likeness(signals: Signals, is_member: NDArray[np.bool_]) -> Finding:
+    code = "membership.shadow_fit"
+    if not signals.rounds:
+        return Finding(
+            code, Status.NOT_APPLICABLE, "No shadows to compare", "No shadow models were trained."
+        )
+    target = signals.trial()
+    rows = [
+        row
+        for index in signals.full_rounds[:4]
+        for row in range(len(signals.masks))[signals.rows(index)]
+    ]
+    ours = _fit(target.correct, target.phi, is_member[None])[0]
+    theirs = _fit(signals.correct[rows], signals.phi[rows], signals.masks[rows])
+    mean = theirs.mean(axis=0)
+    counts = np.array([is_member.sum(), (~is_member).sum()])
+    noise = np.maximum(theirs.std(axis=0, ddof=1), np.sqrt(mean * (1 - mean) / counts))
+    unlike = (np.abs(ours - mean) > np.array([TOLERANCE_IN, TOLERANCE_OUT]) + 3 * noise).any()
+    detail = (
+        f"The model is right on {percent(ours[0, 0])} of members and {percent(ours[0, 1])} of"
+        f" non-members; the shadows on {percent(mean[0, 0])} of their training rows and"
+        f" {percent(mean[0, 1])} of the rest. Mean confidence in the true label is"
+        f" {percent(ours[1, 0])} and {percent(ours[1, 1])}, against {percent(mean[1, 0])} and"
+        f" {percent(mean[1, 1])}."
+    )
+    if signals.rounds > 2:
+        rehearsal = signals.trial(0)
+        surprise = _surprise(target, is_member) / _surprise(
+            rehearsal, signals.masks[rehearsal.rows]
+        )
+        if surprise > LARGEST_SURPRISE:
+            unlike = True
+            detail += " Record by record, the model is far outside the shadows' range."
+    if not unlike:
+        return Finding(code, Status.NONE_DETECTED, "The shadows fit like the model", detail)
+    return Finding(
+        code,
+        Status.INCONCLUSIVE,
+        "The shadows fit unlike the model",
+        f"{detail} Attacks that lean on them may miss leakage.",
+        "Check that the members are all of the model's training rows. If training involves more "
+        "than fit(X, y), such as weights or resampling, give it as train(X, y, seed) or --train.",
+    )
+
+
+def _fit(
+    correct: NDArray[np.bool_], phi: NDArray[np.floating], inside: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """Models by (accuracy, mean confidence) by (training rows, other rows)."""
+    means = [
+        [values.mean(axis=1, where=side) for side in (inside, ~inside)]
+        for values in (correct, probability(phi))
+    ]
+    return np.moveaxis(np.array(means), -1, 0)
+
+
+def _surprise(trial: Trial, inside: NDArray[np.bool_]) -> float:
+    """The root mean squared z-score against the shadows on each record's own side."""
+    sides = trial.phi_sides
+    deviations = trial.phi - np.where(inside, sides.mean_in, sides.mean_out)
+    return max(0.5, float(np.sqrt((deviations**2 / (sides.variance + 1e-4)).mean())))

@@ -1,0 +1,33 @@
+"""A step that crashes becomes a finding, and the audit goes on without it."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from leakaudit.findings import Finding, Status
+
+
+class Failures:
+    """An exception's text may quote records, so findings name only its type."""
+
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self.tracebacks = ""
+
+    @contextmanager
+    def of(self, step: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as problem:
+            self.tracebacks += f"{step}\n{traceback.format_exc()}\n"
+            self.findings.append(
+                Finding(
+                    "membership.failed_step",
+                    Status.ERROR,
+                    f"{step} failed",
+                    f"It stopped with {type(problem).__name__}, so the audit is weaker than"
+                    " planned.",
+                    "Find the cause in private/errors.txt (report.errors in Python), and audit"
+                    " again.",
+                )
+            )

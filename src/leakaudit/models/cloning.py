@@ -1,0 +1,58 @@
+"""An unfitted copy of a model that can be trained on any subset of the records."""
+
+from typing import Any
+
+from sklearn.base import clone
+
+from leakaudit.models.outputs import is_a
+
+
+def blank_copy(model: Any) -> Any:
+    """A quiet clone on one core, whose encoders accept the categories that its subset lacks."""
+    blank = clone(model)
+    _pin_columns(model, blank)
+    for part in _estimators(blank):
+        settings = part.get_params(deep=False)
+        # LogisticRegression ignores n_jobs, and warns if it is set.
+        if "n_jobs" in settings and not is_a(part, "LogisticRegression"):
+            part.set_params(n_jobs=1)
+        if settings.get("verbose") not in (None, 0, -1):
+            part.set_params(verbose=False)
+        if settings.get("handle_unknown") == "error":
+            if is_a(part, "OneHotEncoder"):
+                part.set_params(handle_unknown="ignore")
+            elif is_a(part, "OrdinalEncoder"):
+                part.set_params(handle_unknown="use_encoded_value", unknown_value=-2)
+    return blank
+
+
+def seeded(blank: Any, seed: int) -> Any:
+    """A clone in which `seed` decides every random choice."""
+    model = clone(blank)
+    for offset, part in enumerate(_estimators(model)):
+        if "random_state" in part.get_params(deep=False):
+            part.set_params(random_state=(seed + offset) % 2**31)
+    return model
+
+
+def _estimators(model: Any) -> list[Any]:
+    """`model` and the estimators in its settings. A frozen one is the caller's, and is left."""
+    nested = [model, *model.get_params(deep=True).values()]
+    return [
+        part
+        for part in nested
+        if hasattr(part, "set_params")
+        and not isinstance(part, type)
+        and not is_a(part, "FrozenEstimator")
+    ]
+
+
+def _pin_columns(model: Any, blank: Any) -> None:
+    """Choose columns as the model did: a selector by dtype may see other dtypes in a file."""
+    for fitted, unfitted in zip(_estimators(model), _estimators(blank), strict=True):
+        if is_a(fitted, "ColumnTransformer") and hasattr(fitted, "transformers_"):
+            chosen = {name: columns for name, _, columns in fitted.transformers_}
+            unfitted.transformers = [
+                (name, step, chosen[name] if is_a(columns, "make_column_selector") else columns)
+                for name, step, columns in unfitted.transformers
+            ]

@@ -1,0 +1,96 @@
+"""Loading a model file without running code that the user hasn't vouched for."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+
+from leakaudit.errors import InputError, listing
+from leakaudit.models.outputs import is_a
+from leakaudit.models.parts import parts
+
+# skops distrusts these because scikit-learn follows their indices unchecked. We check them.
+TREES = {
+    "sklearn.tree._tree.Tree",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+}
+# Parts of standard fitted models that hold settings and numbers only.
+PLAIN_PARTS = {
+    "numpy.dtype",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.calibration._TemperatureScaling",
+    "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.model_selection._split.KFold",
+    "sklearn.model_selection._split.StratifiedKFold",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    "sklearn.utils._bunch.Bunch",
+}
+
+
+def load_model(path: Path, *, trust: bool) -> Any:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Give the path of a saved model.")
+    is_skops = zipfile.is_zipfile(path)
+    if not is_skops and not trust and path.suffix != ".skops":
+        raise InputError(
+            f"{path} is not a skops file. Loading a pickle or joblib file runs any code in it. "
+            "If you trust its source, add --trust; or save the model with skops.io.dump."
+        )
+    try:
+        return _load_skops(path, trust) if is_skops or not trust else joblib.load(path)
+    except InputError:
+        raise
+    except Exception as problem:
+        raise InputError(
+            f"Can't load the model in {path} ({type(problem).__name__}: {problem}). Give a whole "
+            "skops, pickle or joblib file, and install the libraries that it was saved with."
+        ) from problem
+
+
+def _load_skops(path: Path, trust: bool) -> Any:
+    import skops.io
+
+    unusual = skops.io.get_untrusted_types(file=path)
+    if not trust and (foreign := sorted(set(unusual) - TREES - PLAIN_PARTS)):
+        raise InputError(
+            f"{path} refers to {listing(foreign)}, which could run code when loaded or queried. "
+            "If you trust its source, add --trust."
+        )
+    model = skops.io.load(path, trusted=unusual)
+    if not all(map(_trees_are_sound, parts(model))):
+        raise InputError(f"{path} holds a damaged decision tree. Save the model again.")
+    return model
+
+
+def _trees_are_sound(part: Any) -> bool:
+    """Whether every path through the trees that `part` owns ends, and reads real columns."""
+    width = getattr(part, "n_features_in_", 0)
+    if is_a(part, "BaseHistGradientBoosting"):
+        nodes = [tree.nodes for trees in getattr(part, "_predictors", ()) for tree in trees]
+        return all(
+            _sound(n["left"], n["right"], n["feature_idx"], n["is_leaf"] == 0, width) for n in nodes
+        )
+    if is_a(part, "BaseForest", "BaseGradientBoosting"):
+        # These hand their input to their trees without the trees checking its width.
+        return all(
+            tree.n_features_in_ <= width for tree in np.ravel(getattr(part, "estimators_", ()))
+        )
+    if is_a(tree := getattr(part, "tree_", None), "Tree") and tree is not None:
+        if not 0 < tree.node_count <= tree.capacity:
+            return False
+        left = tree.children_left
+        return _sound(left, tree.children_right, tree.feature, left != -1, width)
+    return True
+
+
+def _sound(
+    left: NDArray[Any], right: NDArray[Any], column: NDArray[Any], splits: NDArray[Any], width: int
+) -> bool:
+    forward = np.minimum(left, right) > np.arange(len(left))
+    inside = (np.maximum(left, right) < len(left)) & (column >= 0) & (column < width)
+    return len(left) > 0 and bool((forward & inside)[splits].all())

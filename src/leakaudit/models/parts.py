@@ -1,0 +1,24 @@
+"""Walking through the estimators nested in a fitted model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+
+def parts(model: Any) -> Iterator[Any]:
+    """Every object that `model` holds, at any depth, and the model itself, each once."""
+    waiting, seen = [model], set()
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, str | bytes | int | float | np.generic) or id(part) in seen:
+            continue
+        seen.add(id(part))
+        yield part
+        if isinstance(part, np.ndarray):
+            waiting.extend(part.flat if part.dtype == object else ())
+        elif isinstance(part, list | tuple | set):
+            waiting.extend(part)
+        elif not isinstance(part, type):
+            waiting.extend(part.values() if isinstance(part, dict) else ())
+            waiting.extend(getattr(part, "__dict__", {}).values())

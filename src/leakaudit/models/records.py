@@ -1,0 +1,98 @@
+"""Tables of features, kept in the kind of container that the model was given."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import xxhash
+from numpy.typing import NDArray
+from scipy import sparse
+
+from leakaudit.errors import InputError, listing
+
+
+def as_frame(X: Any) -> Any:
+    """A narwhals view of a pandas, Polars or Arrow table, or None for anything else."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def as_table(X: Any) -> Any:
+    """`X` as a frame, a CSR matrix or an array. Texts become an array of objects."""
+    if sparse.issparse(X):
+        return X.tocsr()
+    if as_frame(X) is not None:
+        return X
+    if isinstance(X, list | tuple) and any(
+        isinstance(cell, str) for row in X[:1] for cell in (row if isinstance(row, list) else [row])
+    ):
+        return np.array(X, dtype=object)
+    return np.asarray(X)
+
+
+def select(X: Any, columns: list[Any], role: str) -> Any:
+    """The named columns of a frame, in that order."""
+    frame = as_frame(X)
+    if missing := [name for name in columns if name not in frame.columns]:
+        raise InputError(
+            f"The {role} lack the column(s) {listing(missing)}. They have "
+            f"{listing(frame.columns)}. Give every column that the model was fitted on."
+        )
+    return X[columns] if isinstance(X, pd.DataFrame) else frame.select(columns).to_native()
+
+
+def take(X: Any, rows: NDArray[np.intp]) -> Any:
+    if isinstance(X, pd.DataFrame):
+        return X.take(rows).reset_index(drop=True)
+    frame = as_frame(X)
+    return X[rows] if frame is None else frame[rows].to_native()
+
+
+def stack(top: Any, bottom: Any) -> Any:
+    if sparse.issparse(top) or sparse.issparse(bottom):
+        return sparse.vstack([sparse.csr_matrix(top), sparse.csr_matrix(bottom)], format="csr")
+    if isinstance(top, pd.DataFrame):
+        both = pd.concat([top, as_frame(bottom).to_pandas()], ignore_index=True)
+        # pandas forgets that a column is categorical when the two sets of categories differ.
+        lost = [name for name in top if top[name].dtype == "category" != both[name].dtype]
+        return both.astype(dict.fromkeys(lost, "category"))
+    if (frame := as_frame(top)) is not None:
+        backend = nw.get_native_namespace(frame)
+        if frame.implementation.is_polars():
+            return backend.concat([top, bottom], how="vertical_relaxed")
+        return backend.concat_tables([top, bottom], promote_options="permissive")
+    return np.concatenate([top, bottom])
+
+
+def as_pandas(X: Any) -> pd.DataFrame:
+    """Any dense table as a pandas frame, for looking at its values."""
+    if (frame := as_frame(X)) is not None:
+        return pd.DataFrame(frame.to_pandas())
+    return pd.DataFrame(X.reshape(len(X), -1)).infer_objects()
+
+
+def row_hashes(X: Any) -> NDArray[np.uint64]:
+    """Equal for equal rows, and the same on every run."""
+    if sparse.issparse(X):
+        X = X.astype(np.float64)
+        X.sum_duplicates()
+        X.eliminate_zeros()
+        entries = np.column_stack([X.indices, X.data])
+        rows: Any = np.split(entries, X.indptr[1:-1])
+    elif isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        rows = np.ascontiguousarray(X.reshape(len(X), -1))
+    else:
+        table = as_pandas(X)
+        table = table.astype({name: str for name in table if table[name].dtype == object})
+        return np.asarray(pd.util.hash_pandas_object(table, index=False), dtype=np.uint64)
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, rows), np.uint64, X.shape[0])
+
+
+def layout(X: Any) -> str:
+    """What a model may notice about a table besides its values: container, names and types."""
+    if isinstance(X, pd.DataFrame):
+        types = [(t.categories.tolist(), t.ordered) if t == "category" else t for t in X.dtypes]
+        return repr((list(X.columns), types))
+    frame = as_frame(X)
+    return repr((type(X), X.shape, X.dtype if frame is None else frame.schema))

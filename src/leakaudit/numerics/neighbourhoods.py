@@ -1,0 +1,99 @@
+"""Neighbours and kriging within blocks of similar rows, so that cost is linear in the rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+from leakaudit.numerics.compiled import compiled
+
+Square = NDArray[np.float32]
+# The kernel's inverse length, for rows whose mean squared distance is 1, and its noise term.
+SHARPNESS = 2.5
+NUGGET = 0.01
+SPLIT_SAMPLE = 2048
+
+
+def similar_blocks(
+    X: Any, size: int, rows: NDArray[np.intp] | None = None
+) -> list[NDArray[np.intp]]:
+    """Halve the rows along their main axis until no part is above `size`."""
+    rows = np.arange(X.shape[0]) if rows is None else rows
+    if len(rows) <= size:
+        return [rows]
+    sample = X[rows[:: -(-len(rows) // SPLIT_SAMPLE)]]
+    axis = np.random.default_rng(0).standard_normal(X.shape[1], dtype=np.float32)
+    for _ in range(5):
+        along = sample @ axis
+        axis = sample.T @ (along - along.mean())
+        axis /= np.linalg.norm(axis) + 1e-30
+    along = np.concatenate(
+        [X[part] @ axis for part in np.array_split(rows, len(rows) // 2**15 + 1)]
+    )
+    parts = -(-len(rows) // size)
+    halves = np.split(rows[np.argsort(along, kind="stable")], [len(rows) * (parts // 2) // parts])
+    return [block for half in halves for block in similar_blocks(X, size, np.sort(half))]
+
+
+def spread(X: Any) -> float:
+    """The root mean squared distance between two rows, or 1 if they are all equal."""
+    squares = X.power(2).sum() if sparse.issparse(X) else np.einsum("nd,nd->", X, X, dtype=float)
+    variance = squares / X.shape[0] - np.square(X.mean(axis=0, dtype=float)).sum()
+    return float(np.sqrt(2 * variance)) if variance > 1e-12 else 1.0
+
+
+def distances_between(X: Any, more_columns: NDArray[np.float32]) -> Square:
+    """Euclidean, between all rows of a dense or sparse `X` with dense columns beside it."""
+    if sparse.issparse(X):
+        products = (X @ X.T).toarray() + more_columns @ more_columns.T
+    else:
+        X = np.hstack([X, more_columns])
+        X -= X.mean(axis=0)
+        products = X @ X.T
+    _products_to_distances(products, products.diagonal().copy())
+    return np.asarray(products)
+
+
+@compiled
+def _products_to_distances(products: Square, norms: NDArray[np.float32]) -> None:
+    for i in range(len(norms)):
+        for j in range(len(norms)):
+            squared = norms[i] + norms[j] - np.float32(2) * products[i, j]
+            products[i, j] = np.sqrt(max(squared, np.float32(0)))
+
+
+@compiled
+def nearest(distances: Square, count: int) -> NDArray[np.int64]:
+    """Each row's `count` nearest other rows, nearest first."""
+    found = np.zeros((len(distances), count), np.int64)
+    best = np.empty(count, np.float32)
+    for i in range(len(distances)):
+        for at in range(count):
+            best[at] = np.inf
+        worst = best[0]
+        for j in range(len(distances)):
+            if distances[i, j] < worst and j != i:
+                at = count - 1
+                while at > 0 and best[at - 1] > distances[i, j]:
+                    best[at], found[i, at] = best[at - 1], found[i, at - 1]
+                    at -= 1
+                best[at], found[i, at] = distances[i, j], j
+                worst = best[count - 1]
+    return found
+
+
+def kriging_residuals(distances: Square, values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each row of `values` less its prediction from the other rows, under a Matern 3/2 kernel."""
+    scaled = distances * np.float32(-SHARPNESS)
+    kernel = np.exp(np.maximum(scaled, -20, out=scaled))
+    kernel *= np.subtract(1, scaled, out=scaled)
+    # Far outliers have inexact distances, which the larger noise terms absorb.
+    for nugget in NUGGET * 10.0 ** np.arange(7):
+        np.fill_diagonal(kernel, 1 + nugget)
+        try:
+            precision = linalg.inv(kernel, assume_a="pos", check_finite=False)
+            break
+        except linalg.LinAlgError:
+            continue
+    return np.asarray(precision @ values / precision.diagonal()[:, None])

@@ -1,0 +1,1 @@
+"""The report, and its views as a page and in a terminal."""

@@ -1,0 +1,25 @@
+"""The report as one HTML page that needs no network and no scripts."""
+
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from leakaudit.report import numbers
+from leakaudit.report.contents import Contents
+from leakaudit.report.roc_plot import SIDE, RocPlot
+
+
+@cache
+def _template() -> Template:
+    return Environment(
+        loader=PackageLoader("leakaudit.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    ).get_template("report.html")
+
+
+def render_page(report: Contents) -> str:
+    plot = RocPlot(report.curves) if report.curves else None
+    return _template().render(report=report, show=numbers, plot=plot, side=SIDE)

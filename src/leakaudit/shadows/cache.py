@@ -1,0 +1,75 @@
+"""Shadows' observations on disk, under a hash of everything that decides them."""
+
+import pickle
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from leakaudit.io.atomic import private_folder, replacing
+from leakaudit.io.fingerprint import fingerprint
+from leakaudit.shadows.observation import Observation
+from leakaudit.shadows.plan import Plan
+from leakaudit.shadows.recipes import Recipe
+from leakaudit.version import __version__
+
+FORMAT_VERSION = 1
+
+
+class ShadowCache:
+    """One file per shadow. Without a folder, or for a recipe that can't be hashed, it is empty."""
+
+    def __init__(self, root: Path | None, recipe: Recipe, plan: Plan) -> None:
+        self._root, self._recipe, self._plan = root, recipe, plan
+        self._folder: Path | None = None
+        if key := self._key():
+            alias = key.with_suffix(".same")
+            self._folder = key.with_name(alias.read_text()) if alias.is_file() else key
+            private_folder(private_folder(key.parent) / self._folder.name)
+
+    @property
+    def active(self) -> bool:
+        return self._folder is not None
+
+    def get(self, number: int) -> Observation | None:
+        """None if the shadow is missing or damaged; the archive's checksums tell."""
+        if self._folder is None:
+            return None
+        try:
+            with (self._folder / f"{number}.npz").open("rb") as file, np.load(file) as saved:
+                if saved["format_version"] != FORMAT_VERSION:
+                    return None
+                return Observation(saved["phi"], saved["correct"], saved["log_p"])
+        except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
+            return None
+
+    def put(self, number: int, observation: Observation) -> None:
+        if self._folder is not None:
+            with replacing(self._folder / f"{number}.npz", private=True) as file:
+                np.savez(file, format_version=FORMAT_VERSION, **asdict(observation))
+
+    def note_state_after_training(self) -> None:
+        """A train function may change what it holds, such as a log, and be the same recipe."""
+        if self._folder is not None and (key := self._key()) and key != self._folder:
+            with replacing(key.with_suffix(".same"), private=True) as file:
+                file.write(self._folder.name.encode())
+
+    def _key(self) -> Path | None:
+        if self._root is None:
+            return None
+        recipe = self._recipe
+        try:
+            key = fingerprint(
+                (
+                    __version__,
+                    np.__version__,
+                    recipe.candidates.digest,
+                    self._plan.share,
+                    self._plan.seed,
+                    recipe.identity(),
+                )
+            )
+        except (pickle.PicklingError, TypeError, ValueError, AttributeError, RecursionError):
+            return None
+        return self._root / "signals" / key[:32]

@@ -1,0 +1,1 @@
+"""Faster ways to train shadows, each for the settings that it reproduces."""
