@@ -75,16 +75,22 @@ def sample(name, size, seed):
     return X[rows], y[rows]
 
 
-def fit(name, X, y, seed, threads=None):
+def estimator(name, y):
     """A model with library defaults, but for the few settings named here."""
     # A multi-class booster grows a tree per class and round.
     rounds = 100 if y.max() == 1 else 30
-    model = {
+    return {
         "logistic": LogisticRegression(max_iter=1000),
         "forest": RandomForestClassifier(),
         "forest5": RandomForestClassifier(min_samples_leaf=5),
-        "boosting": LGBMClassifier(n_estimators=rounds, n_jobs=threads, verbose=-1),
+        "boosting": LGBMClassifier(n_estimators=rounds, verbose=-1),
         "mlp": MLPClassifier(hidden_layer_sizes=(64,)),
     }[name]
+
+
+def fit(name, X, y, seed, threads=None):
+    model = estimator(name, y).set_params(random_state=seed)
+    if name == "boosting":
+        model.set_params(n_jobs=threads)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return model.set_params(random_state=seed).fit(X, y)
+        return model.fit(X, y)

@@ -34,6 +34,12 @@ class Cell:
     def records(self):
         return grid.sample(self.data, RECORDS, seed=0)
 
+    def estimator(self):
+        return grid.estimator(self.model, self.records()[1])
+
+    def plan(self, share=None):
+        return Plan(share, seed=0) if share else Plan.matching(self.member_share, seed=0)
+
     def targets(self):
         """Each target's true split and its outputs. The splits are independent."""
         members = round(RECORDS * self.member_share)
@@ -43,7 +49,7 @@ class Cell:
         return masks, self._outputs("targets", masks, range(count))
 
     def shadows(self, plan=None):
-        plan = plan or Plan.matching(self.member_share, seed=0)
+        plan = plan or self.plan()
         rounds = range(SHADOWS // plan.round_size)
         masks = np.concatenate([plan.masks(self.records()[1], index) for index in rounds])
         seeds = [seed for index in rounds for seed in plan.seeds(index)]

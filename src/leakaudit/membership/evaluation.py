@@ -10,7 +10,7 @@ from leakaudit.findings import Estimate
 from leakaudit.membership.attacks import ATTACKS
 from leakaudit.membership.attacks.base import Scorer, Scores
 from leakaudit.membership.failures import Failures
-from leakaudit.membership.schedule import power
+from leakaudit.membership.schedule import rehearse
 from leakaudit.numerics.threads import in_threads
 from leakaudit.report.contents import AttackResult, Curves
 from leakaudit.shadows.signals import Signals
@@ -59,11 +59,7 @@ def run_attacks(
                 scores = scorer(target)[0, first_copy].astype(np.float64)
                 if not np.isfinite(scores).all():
                     raise FloatingPointError("Some scores are not finite.")
-                rehearsed = None
-                if trials:
-                    inside = np.concatenate([signals.masks[trial.rows] for trial in trials])
-                    rehearsed = power(Roc.of(np.concatenate(list(map(scorer, trials))), inside))
-                runs[name] = Run(scorer, scores, rehearsed)
+                runs[name] = Run(scorer, scores, rehearse(scorer, trials) if trials else None)
     return runs
 
 
@@ -94,7 +90,7 @@ def chance_curves(members: int, nonmembers: int) -> Curves:
 def attack_results(
     rocs: Mapping[str, Roc], picked: str, figures: Mapping[str, Figure], curves: Curves
 ) -> dict[str, AttackResult]:
-    """The attack picked on the shadows gets half of the error rate, and the others share the rest."""
+    """The attack picked on the shadows gets half of the error rate, and the rest share half."""
     results = {}
     for name, roc in rocs.items():
         correction = 1 if len(rocs) == 1 else 2 if name == picked else 2 * (len(rocs) - 1)

@@ -1,21 +1,21 @@
 """How many shadows to train: until more stop helping, or time runs out."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from leakaudit.membership.attacks import lira
-from leakaudit.shadows.moments import Moments
-from leakaudit.shadows.signals import Signals
+from leakaudit.membership.attacks import lira, rmia
+from leakaudit.membership.attacks.base import Scorer
+from leakaudit.shadows.signals import Signals, Trial
 from leakaudit.shadows.training import ShadowTrainer
 from leakaudit.stats.roc import Roc
 
 FEWEST, MOST = 8, 64
 # The learned attack wants about this many (shadow, record) examples, from up to 16 shadows.
 EXAMPLES = 64_000
-WORTHWHILE_GAIN = 0.05
+WORTHWHILE_GAIN = 0.1
 TRAINING_SHARE_OF_BUDGET = 0.8
 
 
@@ -66,8 +66,10 @@ def _extend(trainer: ShadowTrainer, rounds: int, deadline: float | None) -> bool
     return True
 
 
-def power(roc: Roc) -> float:
-    """One number for strength at low FPR: the geometric mean TPR from 0.1% to 10%."""
+def rehearse(scorer: Scorer, trials: Sequence[Trial]) -> float:
+    """An attack's power on shadows: the geometric mean of its TPR from 0.1% to 10% FPR."""
+    inside = np.concatenate([trial.signals.masks[trial.rows] for trial in trials])
+    roc = Roc.of(np.concatenate(list(map(scorer, trials))), inside)
     fprs = np.geomspace(max(0.001, min(0.1, 10 / roc.n_nonmembers)), 0.1, 9)
     return float(np.exp(np.log(np.maximum(roc.tpr(fprs), fprs / 10)).mean()))
 
@@ -75,26 +77,16 @@ def power(roc: Roc) -> float:
 def gain_from_doubling(signals: Signals) -> float | None:
     """Attacks the first shadows with all the others and with half of them, and extrapolates.
 
-    LiRA is the gauge, being cheap and the attack that gains most from shadows. What it lacks
-    with r rounds falls about as 1 / r.
+    What an attack lacks with r rounds falls about as 1 / r. The gauge is the mean of RMIA's
+    and LiRA's gains: they are cheap, and the learned attack's lies between them.
     """
     if signals.rounds < 4:
         return None
-    half = signals.rows(signals.rounds // 2).start
-    rounds = [index for index in signals.rehearsals if signals.rows(index).stop <= half]
-    rounds = rounds[: -(-2 * EXAMPLES // signals.masks[signals.rows(0)].size)]
-    rows = [signals.rows(index) for index in rounds]
-    inside = np.concatenate([signals.masks[at] for at in rows])
-    few, many = (
-        power(
-            Roc.of(
-                np.concatenate(
-                    [lira.gaussian_ratio(signals.phi[at], sums.without(at)) for at in rows]
-                ),
-                inside,
-            )
-        )
-        for sums in (Moments(signals.phi[:half], signals.masks[:half]), signals.phi_moments)
+    half = signals.first(signals.rounds // 2)
+    rounds = half.rehearsals[: -(-EXAMPLES // signals.masks[signals.rows(0)].size)]
+    few, many = ([source.trial(index) for index in rounds] for source in (half, signals))
+    ratio = np.mean(
+        [rehearse(score, few) / rehearse(score, many) for score in (rmia.ratio, lira.online)]
     )
-    lack = (1 - few / many) / (1 / (signals.rounds // 2 - 1) - 1 / (signals.rounds - 1))
-    return max(0.0, lack / (2 * signals.rounds))
+    lack = (1 - ratio) / (1 / (half.rounds - 1) - 1 / (signals.rounds - 1))
+    return max(0.0, float(lack) / (2 * signals.rounds))

@@ -1,7 +1,7 @@
 """Everything that an attack may see. The true split is not here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -104,6 +104,12 @@ class Signals:
     def rows(self, index: int) -> slice:
         return slice(index * self.round_size, (index + 1) * self.round_size)
 
+    def first(self, rounds: int) -> "Signals":
+        """These signals, had training stopped after so many rounds."""
+        rows = slice(rounds * self.round_size)
+        kept = {name: getattr(self, name)[rows] for name in ("phi", "correct", "log_p", "masks")}
+        return replace(self, **kept, full_rounds=[at for at in self.full_rounds if at < rounds])
+
     def trial(self, held_out: int | None = None) -> "Trial":
         return Trial(self, None if held_out is None else self.rows(held_out))
 
@@ -172,9 +178,7 @@ def _correct_variance(
 
     Few trees give the right mean probability, but add noise of their own.
     """
-    few, full = (
-        Moments(phi[rows], masks[rows], probability).without(None) for rows in (thin, ~thin)
-    )
+    few, full = (Moments(phi[rows], masks[rows], expit).without(None) for rows in (thin, ~thin))
     ratio = np.sqrt(min(1.0, full.variance.mean() / max(few.variance.mean(), 1e-12)))
     for row in np.flatnonzero(thin):
         mean = np.where(masks[row], few.mean_in, few.mean_out)

@@ -1,5 +1,7 @@
-"""Forests and bagging: thin shadows, and trees grown without a forest's per-tree checks."""
+"""Forests and bagging: compiled trees for random forests, and thin shadows."""
 
+import math
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -7,46 +9,68 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from leakaudit.models.outputs import is_exactly, safe_log
+from leakaudit.numerics.trees import Growth, forest_votes
 
-FORESTS = ("RandomForestClassifier", "ExtraTreesClassifier")
-THIN_TREES = 8
+THIN_TREES = 25
+# Beyond these, scikit-learn's sparse trees are faster or leaner than dense ones.
+WIDEST_SPARSE, MOST_SPARSE_CELLS = 1000, 2**27
 
 
 def can_thin(model: Any) -> bool:
-    return is_exactly(model, *FORESTS, "BaggingClassifier") and model.n_estimators >= 4 * THIN_TREES
+    """Thinning costs a little power, which isn't worth it for a small compiled forest."""
+    kinds = "RandomForestClassifier", "ExtraTreesClassifier", "BaggingClassifier"
+    fewest = 8 * THIN_TREES if reproduces(model) else 3 * THIN_TREES
+    return is_exactly(model, *kinds) and model.n_estimators >= fewest
 
 
 def make_thin(model: Any) -> None:
-    model.set_params(n_estimators=max(THIN_TREES, model.n_estimators // 25), oob_score=False)
+    model.set_params(n_estimators=max(THIN_TREES, model.n_estimators // 10), oob_score=False)
 
 
 def reproduces(model: Any) -> bool:
+    unsupported = (
+        "class_weight",
+        "max_samples",
+        "max_leaf_nodes",
+        "ccp_alpha",
+        "min_impurity_decrease",
+        "min_weight_fraction_leaf",
+    )
     return (
-        is_exactly(model, *FORESTS)
-        and model.class_weight is None
-        and model.max_samples is None
+        is_exactly(model, "RandomForestClassifier")
+        and model.criterion == "gini"
         and model.monotonic_cst is None
-        and not model.ccp_alpha
+        and not any(getattr(model, name) for name in unsupported)
     )
 
 
-def prepare(X: Any) -> Any:
+def prepare(X: Any) -> NDArray[np.float32] | None:
+    """None for what only scikit-learn's own trees handle: missing values and wide sparse input."""
     if sparse.issparse(X):
-        X = sparse.csr_matrix(X, dtype=np.float32)
-        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-        return X
-    return np.asarray(X, dtype=np.float32)
+        if X.shape[1] > WIDEST_SPARSE or math.prod(X.shape) > MOST_SPARSE_CELLS:
+            return None
+        X = X.astype(np.float32).toarray(order="F")
+    X = np.asfortranarray(X, dtype=np.float32)
+    return X if np.isfinite(X).all() else None
 
 
 def train(model: Any, X: Any, y: NDArray[np.intp], queries: Any, seed: int) -> NDArray[np.float64]:
-    rng = np.random.RandomState(seed)
-    tree = type(model.estimator)(**{name: getattr(model, name) for name in model.estimator_params})
-    tree.random_state = rng
-    X = X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)
-    has_nan = not sparse.issparse(X) and np.isnan(X).any()
-    votes = np.zeros((queries.shape[0], y.max() + 1))
-    for _ in range(model.n_estimators):
-        draws = rng.randint(len(y), size=len(y)) if model.bootstrap else np.arange(len(y))
-        tree.fit(X, y, np.bincount(draws, minlength=len(y)).astype(float), check_input=has_nan)
-        votes += tree.tree_.predict(queries)
-    return safe_log(votes / model.n_estimators)
+    rows, width = X.shape
+    named = {"sqrt": math.sqrt(width), "log2": math.log2(width), None: width}
+    tried = model.max_features
+    features = named[tried] if tried in named else _count(tried, width, int)
+    growth = Growth(
+        features=max(1, int(features)),
+        depth=int(model.max_depth or rows),
+        smallest_split=_count(model.min_samples_split, rows, math.ceil),
+        smallest_leaf=_count(model.min_samples_leaf, rows, math.ceil),
+        bootstrap=model.bootstrap,
+    )
+    return safe_log(
+        forest_votes(np.ascontiguousarray(X.T), y, queries.T, model.n_estimators, growth, seed)
+    )
+
+
+def _count(setting: Any, whole: int, rounding: Any) -> int:
+    """A setting given as a number, or as a fraction of `whole`."""
+    return int(setting if isinstance(setting, Integral) else rounding(setting * whole))

@@ -39,7 +39,7 @@ class LinearFleet:
 
     def train(self, masks: NDArray[np.bool_]) -> list[NDArray[np.float64]]:
         """Log-probabilities of every row, for a shadow on each of `masks`."""
-        solution = self._solve(self.recipe.weights(self.labels, masks), self.recipe.tolerance / 10)
+        solution = self._solve(self.recipe.weights(self.labels, masks), self.recipe.tolerance)
         return [log_softmax(logits) for logits in self._logits(solution).swapaxes(0, 1)]
 
     def _solve(self, weights: Batch, tolerance: float) -> Batch:

@@ -76,7 +76,7 @@ class _System:
             0
         ].astype(np.float32)
         # The equations hold up to the solver's tolerance, and to whatever the shadows show.
-        tolerance = 0.1 * recipe.tolerance * self._share * len(signals.labels)
+        tolerance = 0.2 * recipe.tolerance * self._share * len(signals.labels)
         gradients, sums = self._equations(signals.trial(0))
         misfit = sums - self._project(gradients * signals.masks[signals.rows(0)].T[..., None])
         shown = uniform_filter1d(np.mean(misfit**2, axis=(1, 2), dtype=float), len(misfit) // 8 + 1)
