@@ -22,7 +22,7 @@ MAX_TEXT_BYTES = 2**30
 
 
 def read_table(path: Path, columns: Mapping[str, Column], *, others: bool = False) -> pd.DataFrame:
-    """The named columns, typed as described, and with `others` every other named column too.
+    """The named columns, typed as described, and with `others` the rest as they are.
 
     The index is each record's row number, counted from 1 below the header.
     """
@@ -55,7 +55,7 @@ def _read_csv(path: Path, columns: Mapping[str, Column], others: bool) -> pd.Dat
     separator, header = _find_header(text, columns)
     cells = _keep(_split(text.read(), separator, header), columns, others)
 
-    described = {name: columns.get(name, Column()) for name in cells.columns}
+    described = {name: columns.get(name, Column(free_text=True)) for name in cells.columns}
     plain = [name for name, column in described.items() if column == Column()]
     decimal_commas = any(uses_decimal_commas(cells[name]) for name in plain)
     table = pd.DataFrame(

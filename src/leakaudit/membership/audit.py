@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    SpinnerColumn,
+    TimeRemainingColumn,
+)
 
 from leakaudit.errors import InputError, listing
 from leakaudit.membership.conclusion import conclude
@@ -93,7 +99,8 @@ def audit_model(
     with warnings.catch_warnings(action="ignore"), one_core_each():
         pool = build_pool(*checked_sets(model, members, nonmembers), model_classes(model))
         gathered = Gathered(query_target(model, pool.candidates))
-        with _progress_bar(progress) as bar:
+        columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+        with _progress(progress, *columns, "left") as bar:
             if min(pool.sizes) >= SMALLEST_GROUP:
                 plan = Plan.matching(float(pool.is_member.mean()), options.seed)
                 gathered = gather(
@@ -107,17 +114,15 @@ def audit_model(
                     bar,
                     failures,
                 )
-            bar.add_task("Attacking", total=None)
+        with _progress(progress, SpinnerColumn(), "{task.description}") as bar:
+            bar.add_task("Attacking")
             return conclude(model, pool, gathered, options, failures)
 
 
-def _progress_bar(wanted: bool) -> Progress:
+def _progress(wanted: bool, *columns: Any) -> Progress:
     console = Console(stderr=True)
     return Progress(
-        "{task.description}",
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeRemainingColumn(),
+        *columns,
         console=console,
         transient=True,
         redirect_stdout=False,

@@ -118,4 +118,6 @@ def _surprise(trial: Trial, inside: NDArray[np.bool_]) -> float:
     """The root mean squared z-score against the shadows on each record's own side."""
     sides = trial.phi_sides
     deviations = trial.phi - np.where(inside, sides.mean_in, sides.mean_out)
-    return max(0.5, float(np.sqrt((deviations**2 / (sides.variance + 1e-4)).mean())))
+    # Shadows all have the same class balance, which a real split's may miss by this much.
+    variance = sides.variance + 16 / deviations.shape[1]
+    return max(0.5, float(np.sqrt((deviations**2 / variance).mean())))

@@ -55,6 +55,8 @@ def conclude(
     findings.insert(0, wording.main_finding(attacks, headline, fpr, explained, doubts))
 
     titles = wording.metric_titles(list(figures), options.member_share, fpr)
+    origin = provenance(model, pool, gathered, options.seed, choice)
+    untested = wording.untested(options.attacks, list(attacks), metrics, titles, origin["shadows"])
     contents = Contents(
         verdict=verdict_of(findings),
         summary=wording.summary(findings, fpr),
@@ -66,8 +68,8 @@ def conclude(
         findings=findings,
         attacks=attacks,
         curves=curves,
-        untested=wording.untested(options.attacks, list(attacks), metrics, titles),
-        provenance=provenance(model, pool, gathered, options.seed, choice),
+        untested=untested,
+        provenance=origin,
     )
     scores = pool.by_input_row({name: run.scores for name, run in runs.items()})
     record = np.searchsorted(pool.candidates.hashes, pool.candidates.hashes)

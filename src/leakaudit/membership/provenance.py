@@ -64,5 +64,7 @@ def _shadows(gathered: Gathered) -> dict[str, Any]:
         "recipe": trainer.recipe.description,
         "share_of_records_in_each": trainer.plan.share,
         "stopped_because": stop.reason,
+        "gain_from_doubling": None if stop.gain is None else round(stop.gain, 3),
         "more_time_would_buy": more,
+        "cache": trainer.cache.state,
     }

@@ -19,6 +19,9 @@ WORTHWHILE_GAIN = 0.1
 TRAINING_SHARE_OF_BUDGET = 0.8
 
 
+OUT_OF_TIME = "the time budget was spent"
+
+
 @dataclass(frozen=True)
 class Stop:
     """Why training ended, and the relative gain in TPR to expect from twice the shadows."""
@@ -41,7 +44,7 @@ def train_enough(
         in_time = _extend(trainer, -(-count // size), deadline)
         gain = gain_from_doubling(signals())
         if not in_time:
-            return Stop("the time budget was spent", gain)
+            return Stop(OUT_OF_TIME, gain)
         if wanted:
             return Stop("that many were asked for", gain)
         if gain is None or gain < WORTHWHILE_GAIN:

@@ -1,9 +1,11 @@
 """A membership audit's result, in words for someone who is no specialist."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from leakaudit.findings import Estimate, Finding, Status, verdict_of
 from leakaudit.membership.attacks import ATTACKS
+from leakaudit.membership.schedule import OUT_OF_TIME
 from leakaudit.report import numbers
 from leakaudit.report.contents import AttackResult, Summary, Untested
 from leakaudit.report.numbers import percent, rounded
@@ -163,6 +165,7 @@ def untested(
     ran: Sequence[str],
     metrics: Mapping[str, Estimate],
     titles: Mapping[str, str],
+    shadows: Mapping[str, Any],
 ) -> list[Untested]:
     attacks = [
         Untested(
@@ -181,4 +184,7 @@ def untested(
         for name, estimate in metrics.items()
         if name.startswith("tpr@") and estimate.needs
     ]
+    if shadows.get("stopped_because") == OUT_OF_TIME:
+        why = f"The time budget ran out at {shadows['count']}: {shadows['more_time_would_buy']}."
+        attacks.append(Untested("More shadows", why))
     return attacks + rates + BEYOND_THIS_AUDIT

@@ -12,9 +12,12 @@ from leakaudit.errors import InputError, listing
 from leakaudit.models.outputs import is_a
 from leakaudit.models.parts import parts
 
-# skops distrusts these because scikit-learn follows their indices unchecked. We check them.
+# skops distrusts these because scikit-learn follows their indices unchecked. Decision trees
+# are checked here, and search trees are built afresh.
 TREES = {
     "sklearn.tree._tree.Tree",
+    "sklearn.neighbors._ball_tree.BallTree",
+    "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
 }
 # Parts of standard fitted models that hold settings and numbers only.
@@ -24,6 +27,8 @@ PLAIN_PARTS = {
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.calibration._TemperatureScaling",
     "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.metrics._dist_metrics.ManhattanDistance64",
     "sklearn.model_selection._split.KFold",
     "sklearn.model_selection._split.StratifiedKFold",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
@@ -62,8 +67,12 @@ def _load_skops(path: Path, trust: bool) -> Any:
             "If you trust its source, add --trust."
         )
     model = skops.io.load(path, trusted=unusual)
-    if not all(map(_trees_are_sound, parts(model))):
-        raise InputError(f"{path} holds a damaged decision tree. Save the model again.")
+    for part in parts(model):
+        if not _trees_are_sound(part):
+            raise InputError(f"{path} holds a damaged decision tree. Save the model again.")
+        if is_a(part, "NeighborsBase") and getattr(part, "_tree", None) is not None:
+            metric = {"metric": part.effective_metric_, **part.effective_metric_params_}
+            part._tree = type(part._tree)(part._fit_X, part.leaf_size, **metric)
     return model
 
 

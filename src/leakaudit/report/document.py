@@ -103,4 +103,4 @@ class Report(Contents):
 def _read_records(path: Path) -> pd.DataFrame:
     if not path.exists():
         return pd.DataFrame(columns=RECORD_INDEX).set_index(RECORD_INDEX)
-    return pd.read_csv(path, index_col=RECORD_INDEX, float_precision="round_trip")
+    return pd.read_csv(path, engine="pyarrow").set_index(RECORD_INDEX)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from leakaudit.errors import InputError
 from leakaudit.io.atomic import private_folder, replacing
 from leakaudit.io.fingerprint import fingerprint
 from leakaudit.shadows.observation import Observation
@@ -26,11 +27,18 @@ class ShadowCache:
         if key := self._key():
             alias = key.with_suffix(".same")
             self._folder = key.with_name(alias.read_text()) if alias.is_file() else key
-            private_folder(private_folder(key.parent) / self._folder.name)
+            try:
+                private_folder(private_folder(key.parent) / self._folder.name)
+            except OSError as problem:
+                raise InputError(
+                    f"Can't keep a cache in {root}: {problem.strerror}. Give another folder."
+                ) from None
 
     @property
-    def active(self) -> bool:
-        return self._folder is not None
+    def state(self) -> str:
+        if self._root is None:
+            return "none"
+        return "used" if self._folder else "not used: the recipe holds objects that can't be hashed"
 
     def get(self, number: int) -> Observation | None:
         """None if the shadow is missing or damaged; the archive's checksums tell."""

@@ -61,8 +61,7 @@ class CloneRecipe(Recipe):
             or boosted
             or is_exactly(self.learner, "LogisticRegression", "GradientBoostingClassifier")
         )
-        how = "as a fleet" if self.fleet or self.batch > 1 else "one by one"
-        self.description = f"clones of the model, {how}"
+        self.description = "clones of the model"
         self._solver: LinearFleet | None = None
 
     def identity(self) -> object:
@@ -77,6 +76,8 @@ class CloneRecipe(Recipe):
         self._prepared = None if self.transformers else self._for_fleet(self._X)
         if self.batch > 1 and self._linear and self._linear.penalty and is_numeric(self._X):
             self._solver = self._checked_solver(self._linear)
+        in_fleet = self._solver or self._prepared is not None or (self.fleet and self.transformers)
+        self.description = f"clones of the model, {'as a fleet' if in_fleet else 'one by one'}"
 
     def train(self, shadows: Sequence[Shadow]) -> list[Observation]:
         masks = np.array([shadow.mask for shadow in shadows])

@@ -1,0 +1,145 @@
+import json
+import os
+import pty
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import skops.io
+
+from leakaudit import Report, audit_model, cli
+from tests.synthetic import halves, people, people_pipeline
+
+ARGUMENTS = "model model.skops --members train.csv --nonmembers test.csv --label state --shadows 4"
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def run(arguments):
+    with pytest.raises(SystemExit) as stop:
+        cli.main(shlex.split(arguments))
+    return stop.value.code
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    members, nonmembers = halves(*people(600))
+    model = people_pipeline().fit(*members)
+    skops.io.dump(model, "model.skops")
+    for (X, y), name in ((members, "train.csv"), (nonmembers, "test.csv")):
+        X.assign(state=y).to_csv(name, index=False)
+    return model, members, nonmembers
+
+
+def test_the_command_equals_the_call_and_a_rerun_trains_nothing(files, capsys):
+    assert run(ARGUMENTS) == 0
+    assert "Verdict: leak" in capsys.readouterr().out
+    assert Report.load("audit").metrics == audit_model(*files, shadows=4).metrics
+    assert run(ARGUMENTS) == 0
+    assert Report.load("audit").provenance["shadows"]["trained_in_this_run"] == 0
+
+
+@pytest.mark.parametrize(
+    ("policy", "status"),
+    [("--fail-on-leak", 1), ("--max-tpr 0.05 --at-fpr 0.01", 1), ("--max-tpr 0.95", 0)],
+)
+def test_a_policy_sets_the_exit_status(files, policy, status):
+    assert run(f"{ARGUMENTS} {policy}") == status
+    assert json.loads(Path("audit/report.json").read_text())["policy"]["passed"] == (status == 0)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("--label status", "'status' are missing"),
+        ("--label age", "takes 'age' as a feature"),
+        ("--members empty.csv", "empty.csv: It is empty"),
+        ("--members nowhere.csv", "No such file"),
+        ("--shadows 1", "Give 2 to"),
+        ("--attacks lira,guess", "no attack 'guess'"),
+        ("--train nowhere:train", "Can't import"),
+        ("--out train.csv", "Give another folder"),
+        ("--members audit/report.json", "would overwrite"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(files, capsys, change, message):
+    Path("empty.csv").touch()
+    assert run(f"{ARGUMENTS} {change}") == 2
+    output = capsys.readouterr()
+    assert message in output.err
+    assert (output.out, output.err.count("\n")) == ("", 1)
+    assert not Path("audit").exists()
+
+
+def test_a_crash_has_status_3(files, monkeypatch):
+    monkeypatch.setattr(Report, "save", lambda *_: 1 / 0)
+    assert run(ARGUMENTS) == 3
+
+
+def test_the_users_train_function(files):
+    Path("my_recipe.py").write_text(
+        "from tests.synthetic import people_pipeline\n"
+        "def train(X, y, seed):\n    return people_pipeline().fit(X, y)\n"
+    )
+    assert run(f"{ARGUMENTS} --train my_recipe:train") == 0
+    report = Report.load("audit")
+    assert (report.verdict, report.errors) == ("leak", "")
+    assert "your train function" in report.provenance["shadows"]["recipe"]
+
+
+def test_a_terminal_shows_progress_and_time_left(files):
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "leakaudit", *ARGUMENTS.split()]
+    subprocess.run(command, stderr=theirs, check=True, env=os.environ | {"TERM": "xterm"})
+    shown = os.read(ours, 2**16).decode(errors="replace")
+    assert "Training shadows" in shown
+    assert "left" in shown
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "leakaudit", "model", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--max-tpr" in result.stdout
+    assert "numpy" not in result.stderr
+
+
+def test_the_demo_prints_the_command_that_it_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert run("demo") == 0
+    first = Report.load("leakaudit-demo/audit")
+    printed = next(
+        line for line in capsys.readouterr().out.splitlines() if "leakaudit model" in line
+    )
+    assert run(printed.replace("leakaudit ", "", 1) + " --out again") == 0
+    assert first.verdict == "leak"
+    assert Report.load("again").metrics == first.metrics
+    assert run("demo") == 0
+
+
+def test_the_demo_overwrites_nothing_of_the_users(files):
+    before = Path("train.csv").read_text()
+    assert run("demo --out .") == 2
+    assert Path("train.csv").read_text() == before
+
+
+def test_the_first_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert runpy.run_path(str(EXAMPLES / "first_audit.py"))["report"].verdict == "leak"
+
+
+def test_a_forest_pipeline_on_raw_adult(data_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(
+        sys, "argv", ["adult.py", str(data_folder / "adult" / "adult.data"), "4000"]
+    )
+    runpy.run_path(str(EXAMPLES / "adult.py"))
+    assert run("model model.skops --members train.csv --nonmembers test.csv --label income") == 0
+    report = Report.load("audit")
+    rates = {name: result.metrics["tpr@0.01"].value for name, result in report.attacks.items()}
+    assert [item.status for item in report.findings] == ["leak"] + 4 * ["none detected"]
+    assert rates["learned"] > rates["rmia"] > 0.2 > 0.05 > rates["loss"]
+    assert report.provenance["records"]["members"] == 2000

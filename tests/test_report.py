@@ -1,0 +1,119 @@
+import copy
+import json
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+from sklearn.linear_model import LogisticRegression
+
+from leakaudit import InputError, Report, audit_model
+from tests.synthetic import halves, people, people_pipeline, records, split
+
+
+def strict_json(text):
+    return json.loads(text, parse_constant=lambda name: pytest.fail(f"{name} is not JSON"))
+
+
+def test_a_saved_report_opens_whole(leaky_report, tmp_path):
+    leaky_report.save(tmp_path)
+    saved = strict_json((tmp_path / "report.json").read_text())
+    assert (saved["format_version"], saved["verdict"]) == (1, "leak")
+    assert saved["metrics"]["epsilon"]["high"] is None
+    assert saved["metrics"]["auc"]["low"] == leaky_report.metrics["auc"].low
+    loaded = Report.load(tmp_path)
+    assert loaded == leaky_report
+    assert loaded.scores.equals(leaky_report.scores)
+    assert loaded.to_html() == (tmp_path / "report.html").read_text()
+
+
+def test_a_report_of_format_1_opens_whole():
+    file = Path(__file__).parent / "saved" / "report-format-1.json"
+    report = Report.load(file)
+    assert json.loads(report.to_json()) == json.loads(file.read_text())
+    assert report.scores.empty
+    assert "Leak found" in report.to_html()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [('{"format_version": 99}', "newer"), ("{}", "Can't open"), ("[", "Can't open")],
+)
+def test_other_files_are_refused(tmp_path, text, message):
+    (tmp_path / "report.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        Report.load(tmp_path)
+
+
+def test_nothing_from_the_records_leaves_private(tmp_path):
+    X, y = people(400)
+    X = X.assign(postcode=X["postcode"] + "MARKER", age=X["age"] + 7654300).set_axis(
+        [f"MARKER{row}" for row in range(400)]
+    )
+    members, nonmembers = halves(X, y + "MARKER")
+    model = people_pipeline()
+    model[0].transformers[1][1].set_params(
+        categories=[["Côte d'Ivoire", "FR", "NA", float("nan")], sorted(set(X["postcode"]))]
+    )
+    audit_model(model.fit(*members), members, nonmembers, cache=tmp_path / "private").save(tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "private",
+        "report.html",
+        "report.json",
+    ]
+    for name in ("report.html", "report.json"):
+        assert not re.search("MARKER|76543|Ivoire", (tmp_path / name).read_text())
+    assert all(
+        path.stat().st_mode & 0o077 == 0
+        for path in [tmp_path / "private", *tmp_path.glob("private/**/*")]
+    )
+
+
+def test_text_stays_text(leaky_report):
+    report = copy.copy(leaky_report)
+    report.provenance = {"model": "<script>alert(1)</script>"}
+    report.summary = replace(report.summary, found='"><img src=x>')
+    assert not re.search("<script|<img", report.to_html())
+    assert report._repr_html_().count("<") == 2
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="module")
+def reports(leaky_report):
+    model = LogisticRegression().fit(*records(500, seed=5))
+    return {
+        "Leak found": leaky_report,
+        "No leak detected": audit_model(model, *split(1000), max_tpr=0.1),
+        "Inconclusive": audit_model(model, *split(60)),
+    }
+
+
+@pytest.mark.parametrize("heading", ["Leak found", "No leak detected", "Inconclusive"])
+@pytest.mark.parametrize(("width", "height"), [(1280, 720), (360, 740)])
+def test_the_page_in_a_browser(browser, reports, tmp_path, heading, width, height):
+    report = reports[heading]
+    assert not re.search(r"\b(anonymous|compliant)\b|\bprivate\b(?!/)", report.to_html())
+    page, requests = browser.new_page(viewport={"width": width, "height": height}), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(report.save(tmp_path).as_uri())
+    assert len(requests) == 1
+    assert page.inner_text("h1") == heading
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    first_step = page.locator("header li").first.bounding_box()
+    assert first_step["y"] + first_step["height"] <= height
+    assert (
+        page.locator(".roc polyline").count()
+        == page.locator("#attacks tbody tr").count()
+        == len(report.attacks)
+    )
+    assert page.locator(".roc polygon").bounding_box()["height"] > 100
+    assert 2 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 5
