@@ -13,7 +13,7 @@ from benchmarks.power_models import CELLS
 from leakaudit.membership.attacks import ATTACKS
 from leakaudit.numerics.threads import one_core_each
 from leakaudit.shadows.candidates import Candidates
-from leakaudit.shadows.clones import CloneRecipe
+from leakaudit.shadows.clones import clone_recipe
 from leakaudit.shadows.training import ShadowTrainer
 
 DEFAULT_CELLS = [
@@ -29,7 +29,7 @@ DEFAULT_CELLS = [
 def trained(cell, count, fleets):
     X, y = cell.records()
     candidates = Candidates(X, y, np.unique(y), np.arange(len(y), dtype=np.uint64))
-    recipe = CloneRecipe(candidates, cell.estimator(), fleets=fleets)
+    recipe = clone_recipe(candidates, cell.estimator(), fleets=fleets)
     trainer = ShadowTrainer(recipe, cell.plan(), None, 1, Progress(disable=True))
     start = time.perf_counter()
     trainer.extend_to(count // cell.plan().round_size)

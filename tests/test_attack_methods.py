@@ -172,7 +172,7 @@ def test_rehearsals_on_pure_noise_find_nothing():
     [
         (LogisticRegression(C=0.05), 2, 300),
         (LogisticRegression(C=0.05, class_weight="balanced", fit_intercept=False), 4, 100),
-        (RidgeClassifier(), 3, 150),
+        (RidgeClassifier(), 3, 200),
         (LogisticRegression(C=0.01), 2, 900),
     ],
 )

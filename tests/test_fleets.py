@@ -15,7 +15,7 @@ from sklearn.preprocessing import Normalizer, PolynomialFeatures, StandardScaler
 
 from leakaudit import audit_model
 from leakaudit.shadows.candidates import Candidates
-from leakaudit.shadows.clones import CloneRecipe
+from leakaudit.shadows.clones import clone_recipe
 from leakaudit.shadows.plan import Plan
 from leakaudit.shadows.training import ShadowTrainer
 from tests.synthetic import forest, people, people_pipeline, records, split
@@ -27,7 +27,7 @@ def shadows(model, X, y, fleets, rounds=1):
     """Each shadow's log-odds for the true labels, and how they were trained."""
     classes, labels = np.unique(y, return_inverse=True)
     candidates = Candidates(X, labels, classes, np.arange(len(y), dtype=np.uint64))
-    recipe = CloneRecipe(candidates, model, fleets=fleets)
+    recipe = clone_recipe(candidates, model, fleets=fleets)
     trainer = ShadowTrainer(recipe, Plan(0.5, 0), None, 1, Progress(disable=True))
     trainer.extend_to(rounds)
     return np.array([trainer.observations[at].phi for at in range(2 * rounds)]), recipe.description

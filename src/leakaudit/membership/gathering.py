@@ -17,7 +17,7 @@ from leakaudit.models.features import as_numbers, comparable, learners_view
 from leakaudit.models.linear import LinearRecipe
 from leakaudit.models.outputs import final_step, resolution
 from leakaudit.shadows.candidates import Candidates
-from leakaudit.shadows.clones import CloneRecipe
+from leakaudit.shadows.clones import clone_recipe
 from leakaudit.shadows.observation import Observation
 from leakaudit.shadows.plan import Plan
 from leakaudit.shadows.recipes import FunctionRecipe, Train
@@ -64,7 +64,7 @@ def gather(
         recipe = (
             FunctionRecipe(candidates, train, alone.targets[0])
             if train
-            else CloneRecipe(candidates, model, fleets=options.fleets)
+            else clone_recipe(candidates, model, fleets=options.fleets)
         )
         trainer = ShadowTrainer(recipe, plan, cache, workers, progress)
         stop = Stop("training failed")

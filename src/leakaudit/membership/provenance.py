@@ -61,7 +61,7 @@ def _shadows(gathered: Gathered) -> dict[str, Any]:
         "count": count,
         "thin": count - len(signals.full_rounds) * signals.round_size,
         "trained_in_this_run": trainer.trained,
-        "recipe": trainer.recipe.description,
+        "recipe": trainer.recipe.description if trainer.trained else "all from the cache",
         "share_of_records_in_each": trainer.plan.share,
         "stopped_because": stop.reason,
         "gain_from_doubling": None if stop.gain is None else round(stop.gain, 3),

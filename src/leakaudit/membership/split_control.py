@@ -76,7 +76,10 @@ def split_control(signals: Signals, is_member: NDArray[np.bool_]) -> SplitContro
 
     # Records are sorted by a hash, so the first ones are a random sample.
     some = slice(MOST_RECORDS)
-    X = as_input(sparse.hstack([sparse.csr_array(signals.features[some]), indicators[some]]))
+    if sparse.issparse(signals.features):
+        X = as_input(sparse.hstack([signals.features[some], indicators[some]]))
+    else:
+        X = as_input(np.hstack([signals.features[some], indicators[some].toarray()]))
     blind, halves = _cross_fitted(X, is_member[some])
     rocs = [Roc.of(blind, is_member[some])] if halves else []
     p_values += [separation_p_value(Roc.of(blind[half], is_member[half])) for half in halves]

@@ -6,6 +6,19 @@ from sklearn.base import clone
 
 from leakaudit.models.outputs import is_a
 
+THREAD_SAFE = (
+    "lightgbm.",
+    "sklearn.compose.",
+    "sklearn.ensemble._forest",
+    "sklearn.ensemble._gb",
+    "sklearn.feature_extraction.",
+    "sklearn.impute._base",
+    "sklearn.linear_model._logistic",
+    "sklearn.pipeline",
+    "sklearn.preprocessing.",
+    "sklearn.tree.",
+)
+
 
 def blank_copy(model: Any) -> Any:
     """A quiet clone on one core, whose encoders accept the categories that its subset lacks."""
@@ -18,6 +31,9 @@ def blank_copy(model: Any) -> Any:
             part.set_params(n_jobs=1)
         if settings.get("verbose") not in (None, 0, -1):
             part.set_params(verbose=False)
+        if type(part).__module__.startswith("lightgbm."):
+            # Left to itself it times two layouts, which repeats work and varies from run to run.
+            part.set_params(verbose=-1, force_row_wise=not settings.get("force_col_wise"))
         if settings.get("handle_unknown") == "error":
             if is_a(part, "OneHotEncoder"):
                 part.set_params(handle_unknown="ignore")
@@ -33,6 +49,16 @@ def seeded(blank: Any, seed: int) -> Any:
         if "random_state" in part.get_params(deep=False):
             part.set_params(random_state=(seed + offset) % 2**31)
     return model
+
+
+def is_thread_safe(model: Any) -> bool:
+    """Whether every part is known to keep no global state, and fitting mostly frees the GIL."""
+    return all(
+        type(part).__module__.startswith(THREAD_SAFE)
+        and getattr(part, "solver", None) != "liblinear"
+        and not is_a(part, "FunctionTransformer")
+        for part in _estimators(model)
+    )
 
 
 def _estimators(model: Any) -> list[Any]:

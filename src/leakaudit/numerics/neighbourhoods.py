@@ -1,5 +1,6 @@
 """Neighbours and kriging within blocks of similar rows, so that cost is linear in the rows."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ from leakaudit.numerics.compiled import compiled
 
 Square = NDArray[np.float32]
 # The kernel's inverse length, for rows whose mean squared distance is 1, and its noise term.
-SHARPNESS = 2.5
+SHARPNESS = 1.5
 NUGGET = 0.01
-SPLIT_SAMPLE = 2048
+SPLIT_SAMPLE = 1024
 
 
 def similar_blocks(
@@ -28,6 +29,10 @@ def similar_blocks(
         along = sample @ axis
         axis = sample.T @ (along - along.mean())
         axis /= np.linalg.norm(axis) + 1e-30
+    # Balanced two-means turns the cut towards a gap, where it parts fewer neighbours.
+    for _ in range(5):
+        along = sample @ axis
+        axis = sample.T @ np.sign(along - np.median(along))
     along = np.concatenate(
         [X[part] @ axis for part in np.array_split(rows, len(rows) // 2**15 + 1)]
     )
@@ -88,12 +93,25 @@ def kriging_residuals(distances: Square, values: NDArray[np.float32]) -> NDArray
     scaled = distances * np.float32(-SHARPNESS)
     kernel = np.exp(np.maximum(scaled, -20, out=scaled))
     kernel *= np.subtract(1, scaled, out=scaled)
+    root = np.zeros_like(kernel)
     # Far outliers have inexact distances, which the larger noise terms absorb.
     for nugget in NUGGET * 10.0 ** np.arange(7):
         np.fill_diagonal(kernel, 1 + nugget)
-        try:
-            precision = linalg.inv(kernel, assume_a="pos", check_finite=False)
+        with suppress(linalg.LinAlgError):
+            _invert_cholesky(kernel, root)
             break
-        except linalg.LinAlgError:
-            continue
-    return np.asarray(precision @ values / precision.diagonal()[:, None])
+    weighted = np.linalg.multi_dot([root.T, root, values])
+    return np.asarray(weighted / np.einsum("ij,ij->j", root, root)[:, None])
+
+
+def _invert_cholesky(matrix: Square, inverse: Square) -> None:
+    """By halves, in matrix products, which unlike SciPy's LAPACK calls release the GIL."""
+    if len(matrix) <= 96:
+        factor = linalg.cholesky(matrix, lower=True, check_finite=False)
+        inverse[:] = linalg.lapack.strtri(factor, lower=True)[0]
+        return
+    top, bottom = slice(len(matrix) // 2), slice(len(matrix) // 2, None)
+    _invert_cholesky(matrix[top, top], inverse[top, top])
+    below = matrix[bottom, top] @ inverse[top, top].T
+    _invert_cholesky(matrix[bottom, bottom] - below @ below.T, inverse[bottom, bottom])
+    np.matmul(-inverse[bottom, bottom], below @ inverse[top, top], out=inverse[bottom, top])

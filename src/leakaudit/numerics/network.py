@@ -28,10 +28,14 @@ class Adam:
     l2: float = 1e-4
 
 
+def is_mostly_zero(X: Any) -> bool:
+    filled = X.nnz if sparse.issparse(X) else np.count_nonzero(X)
+    return bool(filled < SPARSE_BELOW * X.shape[0] * X.shape[1])
+
+
 def as_input(X: Any) -> Any:
     """`X` in float32, and in whichever of the dense and sparse layouts trains faster."""
-    filled = X.nnz if sparse.issparse(X) else np.count_nonzero(X)
-    if filled < SPARSE_BELOW * X.shape[0] * X.shape[1]:
+    if is_mostly_zero(X):
         return sparse.csr_array(X, dtype=np.float32)
     return np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float32)
 

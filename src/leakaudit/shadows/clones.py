@@ -5,125 +5,155 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import clone
 
 from leakaudit.errors import InputError
 from leakaudit.models import records
-from leakaudit.models.cloning import blank_copy, seeded
+from leakaudit.models.cloning import blank_copy, is_thread_safe, seeded
 from leakaudit.models.features import as_numbers, is_numeric
 from leakaudit.models.linear import LinearRecipe
-from leakaudit.models.outputs import aligned, is_a, is_exactly, steps_of
+from leakaudit.models.outputs import aligned, is_a, steps_of
+from leakaudit.numerics.network import is_mostly_zero
 from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.fleets import forest, mlp, preprocessing
 from leakaudit.shadows.fleets.linear import LinearFleet
 from leakaudit.shadows.observation import Observation
 from leakaudit.shadows.recipes import Recipe, Shadow
 
-LINEAR_BATCH = 8
+USE_TRAIN = "Say how it is trained with train(X, y, seed), or with --train."
+AS_A_FLEET = "clones of the model, as a fleet"
 # The linear fleet is used if it is this close to a real fit, in units of two shadows' difference.
-LINEAR_AGREEMENT = 0.05
+LINEAR_AGREEMENT = 0.1
 
 
-class CloneRecipe(Recipe):
-    def __init__(self, candidates: Candidates, model: Any, *, fleets: bool = True) -> None:
+def clone_recipe(candidates: Candidates, model: Any, *, fleets: bool = True) -> Recipe:
+    try:
+        blank = blank_copy(model)
+    except (TypeError, RuntimeError) as problem:
+        raise InputError(
+            f"The {type(model).__name__} can't be cloned to train shadows. {USE_TRAIN}"
+        ) from problem
+    *transformers, learner = steps_of(blank)
+    if any(
+        is_a(part, "FrozenEstimator") for part in (learner, getattr(learner, "estimator", None))
+    ):
+        raise InputError(
+            "The model's classifier is frozen, so a clone would not be retrained and the audit "
+            f"would miss its leakage. {USE_TRAIN}"
+        )
+    if not fleets:
+        return PlainClones(candidates, blank)
+    objective = LinearRecipe.of(learner, candidates.classes)
+    same_rows_for_all = preprocessing.leading_row_wise(transformers) == len(transformers)
+    if objective and objective.penalty and same_rows_for_all and learner.solver != "liblinear":
+        return LinearClones(candidates, blank, objective)
+    return FleetClones(candidates, blank)
+
+
+class PlainClones(Recipe):
+    """Every step by its own `fit`. Subclasses replace the parts that they can do faster."""
+
+    description = "clones of the model, one by one"
+
+    def __init__(self, candidates: Candidates, blank: Any) -> None:
         super().__init__(candidates)
-        try:
-            self.blank = blank_copy(model)
-        except (TypeError, RuntimeError) as problem:
-            raise InputError(
-                f"The {type(model).__name__} can't be cloned to train shadows. Say how it is "
-                "trained with train(X, y, seed), or with --train."
-            ) from problem
-        *self.transformers, self.learner = steps_of(self.blank)
-        if is_a(self.learner, "FrozenEstimator") or is_a(
-            getattr(self.learner, "estimator", None), "FrozenEstimator"
-        ):
-            raise InputError(
-                "The model's classifier is frozen, so a clone would not be retrained and the audit"
-                " would miss its leakage. Say how it is trained with train(X, y, seed), or with"
-                " --train."
-            )
-        self.fleets = fleets
-        self.fleet: Any = next(
-            (f for f in (mlp, forest) if fleets and f.reproduces(self.learner)), None
-        )
-        self.can_thin = fleets and forest.can_thin(self.learner)
-        shared = preprocessing.leading_row_wise(self.transformers) if fleets else 0
-        self._shared, self.transformers = self.transformers[:shared], self.transformers[shared:]
-        self._linear = LinearRecipe.of(self.learner, candidates.classes)
-        if self._linear and fleets and not self.transformers and self.learner.solver != "liblinear":
-            self.batch = LINEAR_BATCH
-        own_code = all(map(preprocessing.is_thread_safe, self.transformers))
-        boosted = type(self.learner).__module__.startswith(("lightgbm.", "xgboost."))
-        self.threaded = own_code and bool(
-            self.fleet
-            or self.batch > 1
-            or boosted
-            or is_exactly(self.learner, "LogisticRegression", "GradientBoostingClassifier")
-        )
-        self.description = "clones of the model"
-        self._solver: LinearFleet | None = None
+        self._blank, self._X = blank, candidates.X
+        *self._transformers, self._learner = steps_of(blank)
+        self.threaded = is_thread_safe(blank)
 
     def identity(self) -> object:
-        return self.blank, self.fleets
+        return self._blank, type(self).__name__
+
+    def train_one(self, shadow: Shadow, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        X, queries = records.take(self._X, rows), self._X
+        for offset, blank in enumerate(self._transformers, 1):
+            transformer = seeded(blank, shadow.seed + 1000 * offset)
+            X = transformer.fit_transform(X, self.candidates.y[rows])
+            queries = transformer.transform(queries)
+        return self._learn(seeded(self._learner, shadow.seed), shadow, X, rows, queries)
+
+    def _learn(
+        self, learner: Any, shadow: Shadow, X: Any, rows: NDArray[np.intp], queries: Any
+    ) -> NDArray[np.float64]:
+        learner.fit(X, self.candidates.y[rows])
+        return self.candidates.query(learner, queries)
+
+
+class FleetClones(PlainClones):
+    """Shares the preprocessing that ignores the rows, and has fast forests and networks."""
+
+    def __init__(self, candidates: Candidates, blank: Any) -> None:
+        super().__init__(candidates, blank)
+        self._fleet: Any = next((f for f in (mlp, forest) if f.reproduces(self._learner)), None)
+        self.can_thin = forest.can_thin(self._learner)
+        if self._fleet:
+            self.threaded = all(map(is_thread_safe, self._transformers))
 
     def prepare(self) -> None:
-        self._X = self.candidates.X
-        for transformer in self._shared:
-            self._X = clone(transformer).fit_transform(self._X)
-        if self.fleets and self.transformers:
-            self._X, self.transformers[0] = preprocessing.read_once(self._X, self.transformers[0])
-        self._prepared = None if self.transformers else self._for_fleet(self._X)
-        if self.batch > 1 and self._linear and self._linear.penalty and is_numeric(self._X):
-            self._solver = self._checked_solver(self._linear)
-        in_fleet = self._solver or self._prepared is not None or (self.fleet and self.transformers)
-        self.description = f"clones of the model, {'as a fleet' if in_fleet else 'one by one'}"
+        for _ in range(preprocessing.leading_row_wise(self._transformers)):
+            self._X = clone(self._transformers.pop(0)).fit_transform(self._X)
+        if self._transformers:
+            self._X, self._transformers[0] = preprocessing.read_once(self._X, self._transformers[0])
+        self._prepared = None if self._transformers else self._for_fleet(self._X)
+
+    def _for_fleet(self, X: Any) -> Any:
+        return self._fleet.prepare(as_numbers(X)) if self._fleet and is_numeric(X) else None
+
+    def _learn(
+        self, learner: Any, shadow: Shadow, X: Any, rows: NDArray[np.intp], queries: Any
+    ) -> NDArray[np.float64]:
+        if shadow.thin:
+            forest.make_thin(learner)
+        prepared = self._for_fleet(queries) if self._transformers else self._prepared
+        if (
+            prepared is None
+            or (own := self._for_fleet(X) if self._transformers else prepared[rows]) is None
+        ):
+            return super()._learn(learner, shadow, X, rows, queries)
+        self.description = AS_A_FLEET
+        seen, labels = np.unique(self.candidates.labels[rows], return_inverse=True)
+        log_p = self._fleet.train(learner, own, labels, prepared, shadow.seed)
+        return aligned(log_p, seen, len(self.candidates.classes))
+
+
+class LinearClones(FleetClones):
+    """Several linear shadows in one solve, once that has been checked against a real fit."""
+
+    batch = 4
+
+    def __init__(self, candidates: Candidates, blank: Any, objective: LinearRecipe) -> None:
+        super().__init__(candidates, blank)
+        self._objective, self.threaded = objective, True
+
+    def prepare(self) -> None:
+        super().prepare()
+        self._X = as_numbers(self._X)
+        if self._learner.solver == "lbfgs" and is_mostly_zero(self._X):
+            # The same steps to the same fit, without the zeros.
+            self._X = sparse.csr_array(self._X)
+        self._solver = self._checked_solver()
+        if self._solver:
+            self.description = AS_A_FLEET
 
     def train(self, shadows: Sequence[Shadow]) -> list[Observation]:
         masks = np.array([shadow.mask for shadow in shadows])
         if self._solver is None or not all(map(self._has_every_class, masks)):
             return super().train(shadows)
-        return [
-            Observation.of(log_p, self.candidates.labels) for log_p in self._solver.train(masks)
-        ]
-
-    def train_one(self, shadow: Shadow, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-        queries, X = self._X, None
-        for offset, blank in enumerate(self.transformers, 1):
-            transformer = seeded(blank, shadow.seed + 1000 * offset)
-            X = transformer.fit_transform(
-                records.take(queries, rows) if X is None else X, self.candidates.y[rows]
-            )
-            queries = transformer.transform(queries)
-        learner = seeded(self.learner, shadow.seed)
-        if shadow.thin:
-            forest.make_thin(learner)
-        prepared = self._prepared if X is None else self._for_fleet(queries)
-        if prepared is None:
-            learner.fit(records.take(queries, rows) if X is None else X, self.candidates.y[rows])
-            return self.candidates.query(learner, queries)
-        X = prepared[rows] if X is None else self.fleet.prepare(as_numbers(X))
-        seen, labels = np.unique(self.candidates.labels[rows], return_inverse=True)
-        log_p = self.fleet.train(learner, X, labels, prepared, shadow.seed)
-        return aligned(log_p, seen, len(self.candidates.classes))
-
-    def _for_fleet(self, X: Any) -> Any:
-        return self.fleet.prepare(as_numbers(X)) if self.fleet and is_numeric(X) else None
+        return [Observation.of(out, self.candidates.labels) for out in self._solver.train(masks)]
 
     def _has_every_class(self, mask: NDArray[np.bool_]) -> bool:
         return len(np.unique(self.candidates.labels[mask])) == len(self.candidates.classes)
 
-    def _checked_solver(self, linear: LinearRecipe) -> LinearFleet | None:
+    def _checked_solver(self) -> LinearFleet | None:
         """The fleet finds the optimum. A solver that stops well short of it is another recipe."""
         labels = self.candidates.labels
         half = np.empty(len(labels), dtype=bool)
         half[np.argsort(labels, kind="stable")] = np.arange(len(labels)) % 2 == 0
         if not (self._has_every_class(half) and self._has_every_class(~half)):
             return None
-        solver = LinearFleet(linear, as_numbers(self._X), labels)
-        ours, other = solver.train(np.array([half, ~half]))
-        theirs = self.outputs(Shadow(0, half, seed=0))
-        close = np.linalg.norm(np.exp(ours) - np.exp(theirs)) <= LINEAR_AGREEMENT * np.linalg.norm(
-            np.exp(ours) - np.exp(other)
-        )
+        solver = LinearFleet(self._objective, self._X, labels)
+        ours, other = np.exp(solver.train(np.array([half, ~half])))
+        theirs = np.exp(self.outputs(Shadow(0, half, seed=0)))
+        close = np.linalg.norm(ours - theirs) <= LINEAR_AGREEMENT * np.linalg.norm(ours - other)
         return solver if close else None

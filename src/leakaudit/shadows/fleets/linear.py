@@ -13,7 +13,7 @@ from scipy import sparse
 from leakaudit.models.linear import LinearRecipe
 from leakaudit.models.outputs import log_softmax
 from leakaudit.numerics.lbfgs import Batch, minimize
-from leakaudit.numerics.network import SPARSE_BELOW
+from leakaudit.numerics.network import is_mostly_zero
 
 FULL_PRECONDITIONER_UP_TO = 1024
 
@@ -22,7 +22,7 @@ class LinearFleet:
     def __init__(self, recipe: LinearRecipe, X: Any, labels: NDArray[np.intp]) -> None:
         self.recipe, self.labels = recipe, labels
         ones = np.ones((len(labels), int(recipe.intercept)))
-        if sparse.issparse(X) or np.count_nonzero(X) < SPARSE_BELOW * X.size:
+        if sparse.issparse(X) or is_mostly_zero(X):
             self.X = sparse.hstack([sparse.csr_array(X), ones], format="csr", dtype=np.float64)
         else:
             self.X = np.hstack([X, ones])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from leakaudit.models.outputs import is_a, is_exactly
+from leakaudit.models.outputs import is_exactly
 
 ROW_WISE = ("Normalizer", "Binarizer", "HashingVectorizer", "FeatureHasher", "PolynomialFeatures")
 
@@ -15,23 +15,6 @@ def leading_row_wise(transformers: Sequence[Any]) -> int:
     """How many of the first steps learn nothing from the rows."""
     learns = [not is_exactly(step, *ROW_WISE) for step in transformers]
     return learns.index(True) if any(learns) else len(learns)
-
-
-def is_thread_safe(transformer: Any) -> bool:
-    """Whether the step is made only of scikit-learn code that keeps no global state."""
-    stateless = (
-        "sklearn.compose",
-        "sklearn.pipeline",
-        "sklearn.preprocessing",
-        "sklearn.impute._base",
-        "sklearn.feature_extraction",
-    )
-    nested = [transformer, *transformer.get_params(deep=True).values()]
-    return all(
-        type(part).__module__.startswith(stateless) and not is_a(part, "FunctionTransformer")
-        for part in nested
-        if hasattr(part, "fit")
-    )
 
 
 def read_once(X: Any, first_step: Any) -> tuple[Any, Any]:

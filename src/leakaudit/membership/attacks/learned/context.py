@@ -21,7 +21,7 @@ from leakaudit.shadows.signals import LARGEST_PHI, Signals, Trial
 Floats = NDArray[np.float32]
 NEIGHBOURS = 24
 # How much the shadows' mean output counts in a distance, beside the input.
-OUTPUT_WEIGHT = 0.6
+OUTPUT_WEIGHT = 0.4
 
 
 def prepare(signals: Signals) -> Callable[[Trial], list[Scores]] | None:

@@ -23,8 +23,10 @@ from leakaudit.shadows.signals import Signals, Trial
 Floats = NDArray[np.float32]
 EXACT_UP_TO = 4096
 MOST_BASIS_ENTRIES = 2**26
-ITERATIONS = 40
-SETTLED = 2e-4
+ITERATIONS = 150
+DAMPING = 0.6
+# Passing stops once this many steps have removed less than this share of the doubt.
+PATIENCE, PROGRESS = 4, 0.001
 
 
 def prepare(signals: Signals) -> Callable[[Trial], list[Scores]] | None:
@@ -76,7 +78,7 @@ class _System:
             0
         ].astype(np.float32)
         # The equations hold up to the solver's tolerance, and to whatever the shadows show.
-        tolerance = 0.2 * recipe.tolerance * self._share * len(signals.labels)
+        tolerance = 0.1 * recipe.tolerance * self._share * len(signals.labels)
         gradients, sums = self._equations(signals.trial(0))
         misfit = sums - self._project(gradients * signals.masks[signals.rows(0)].T[..., None])
         shown = uniform_filter1d(np.mean(misfit**2, axis=(1, 2), dtype=float), len(misfit) // 8 + 1)
@@ -86,27 +88,30 @@ class _System:
 
     def features(self, trial: Trial) -> list[Scores]:
         gradients, sums = self._equations(trial)
-        squares = gradients**2
+        squares, classes = gradients**2, gradients.shape[2]
+        # The classes' equations sum to zero, so one of them is no news.
+        overcount = classes / max(1, classes - 1)
+        prior = np.float32(np.log(self._share / (1 - self._share)))
         belief = np.full(gradients.shape[:2], self._share, np.float32)
-        pull, first = np.zeros_like(sums), None
+        pull, first, doubts = np.zeros_like(sums), None, []
         for _ in range(ITERATIONS):
-            unsure = self._project((belief * (1 - belief))[..., None] * squares, self._squares)
+            doubt = belief * (1 - belief)
+            doubts.append(doubt.mean())
+            if len(doubts) > PATIENCE and doubts[-1] > (1 - PROGRESS) * doubts[-1 - PATIENCE]:
+                break
+            unsure = overcount * self._project(doubt[..., None] * squares, self._squares)
             # The last term takes each equation's own echo out of the beliefs (Onsager's).
             misfit = sums - self._project(belief[..., None] * gradients) + unsure * pull
             trust = 1 / (unsure + self._noise)
             # A model that doesn't obey the equations misses by more than it should. Trust less.
             trust /= np.maximum(1, np.mean(misfit**2 * trust, axis=(0, 2), keepdims=True))
-            pull = misfit * trust if first is None else (pull + misfit * trust) / 2
+            pull += (misfit * trust - pull) * (1 if first is None else DAMPING)
             precision = np.einsum("nmc,nmc->nm", self._spread(trust, self._squares), squares)
             evidence = np.einsum("nmc,nmc->nm", self._spread(pull, self._basis), gradients)
             evidence += precision * (belief - 0.5)
             first = evidence if first is None else first
-            change = (
-                expit(evidence + np.float32(np.log(self._share / (1 - self._share)))) - belief
-            ) / 2
-            belief += change
-            if np.abs(change).mean() < SETTLED:
-                break
+            belief += (0.5 + np.tanh((evidence + prior) / 2) / 2 - belief) * DAMPING
+        assert first is not None
         return [squash(first.T), squash(evidence.T), np.tanh(evidence.T / 2)]
 
     def _equations(self, trial: Trial) -> tuple[Floats, Floats]:
