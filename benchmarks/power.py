@@ -39,7 +39,10 @@ def signals_of(cell, shadows, masks, round_size, thin=()):
     signals = Signals.of(y, targets, half_a_vote, shadows, masks, round_size, thin)
     recipe = LinearRecipe.of(cell.estimator(), np.unique(y))
     X = as_numbers(X)
-    return replace(signals, features=comparable(X), linear=recipe and (recipe, X))
+    trees = cell.model in ("forest", "forest5", "boosting")
+    return replace(
+        signals, features=comparable(X), linear=recipe and (recipe, X), made_of_trees=trees
+    )
 
 
 def lira_variants(trial):

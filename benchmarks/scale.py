@@ -42,7 +42,9 @@ def measure(name, size, shadows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", default=["logistic", "boosting"], choices=grid.MODELS)
+    parser.add_argument(
+        "--models", nargs="+", default=["logistic", "boosting"], choices=grid.MODELS
+    )
     parser.add_argument("--sizes", nargs="+", type=int, default=[50_000, 160_000, 500_000])
     parser.add_argument("--shadows", type=int, default=64)
     options = parser.parse_args()

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from leakaudit import audit_model
 from leakaudit.membership.attacks import ATTACKS, learned
 from leakaudit.membership.attacks.learned import companions, own
-from leakaudit.numerics import neighbourhoods
+from leakaudit.numerics import neighbourhoods, spaces
 from leakaudit.shadows.moments import PRIOR_WEIGHT
 from leakaudit.shadows.observation import Observation
 from leakaudit.shadows.plan import Plan
@@ -108,7 +108,8 @@ def test_kriging_equals_leaving_each_row_out():
         rng.normal(size=(40, 3)).astype(np.float32),
         rng.normal(size=(40, 2)).astype(np.float32),
     )
-    distances = neighbourhoods.distances_between(X[:, :2], X[:, 2:])
+    distances = neighbourhoods.distances_from(spaces.InputSpace(X).products(np.arange(40)))
+    X = X / spaces.spread(X)
     np.testing.assert_allclose(distances, cdist(X, X), atol=2e-3)
     np.testing.assert_array_equal(
         neighbourhoods.nearest(distances, 5), np.argsort(distances)[:, 1:6]
@@ -122,6 +123,24 @@ def test_kriging_equals_leaving_each_row_out():
     ]
     np.testing.assert_allclose(
         neighbourhoods.kriging_residuals(distances, values), naive, atol=2e-3
+    )
+
+
+def test_leaves_see_past_columns_that_say_nothing_of_the_label():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 9)).astype(np.float32)
+    y = (X[:, 0] > 0).astype(np.intp)
+
+    def neighbours_agree(space):
+        distances = neighbourhoods.distances_from(space.products(np.arange(600)))
+        assert np.mean(distances**2) == pytest.approx(1, abs=0.15)
+        return np.mean(y[neighbourhoods.nearest(distances, 10)] == y[:, None])
+
+    assert (
+        neighbours_agree(spaces.LeafSpace(X, y, 2))
+        > 0.95
+        > 0.85
+        > neighbours_agree(spaces.InputSpace(X))
     )
 
 

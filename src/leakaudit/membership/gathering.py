@@ -16,6 +16,7 @@ from leakaudit.membership.schedule import Stop, train_enough
 from leakaudit.models.features import as_numbers, comparable, learners_view
 from leakaudit.models.linear import LinearRecipe
 from leakaudit.models.outputs import final_step, resolution
+from leakaudit.models.parts import is_made_of_trees
 from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.clones import clone_recipe
 from leakaudit.shadows.observation import Observation
@@ -80,7 +81,13 @@ def gather(
         features = comparable(X)
         if objective := LinearRecipe.of(final_step(model), candidates.classes):
             linear = objective, X
-    signals = replace(gathered.signals, features=features, linear=linear, workers=workers)
+    signals = replace(
+        gathered.signals,
+        features=features,
+        linear=linear,
+        made_of_trees=is_made_of_trees(model),
+        workers=workers,
+    )
     return replace(gathered, signals=signals)
 
 

@@ -5,6 +5,14 @@ from typing import Any
 
 import numpy as np
 
+TREE_MODULES = (
+    "sklearn.tree",
+    "sklearn.ensemble._hist_gradient_boosting",
+    "lightgbm",
+    "xgboost",
+    "catboost",
+)
+
 
 def parts(model: Any) -> Iterator[Any]:
     """Every object that `model` holds, at any depth, and the model itself, each once."""
@@ -22,3 +30,7 @@ def parts(model: Any) -> Iterator[Any]:
         elif not isinstance(part, type):
             waiting.extend(part.values() if isinstance(part, dict) else ())
             waiting.extend(getattr(part, "__dict__", {}).values())
+
+
+def is_made_of_trees(model: Any) -> bool:
+    return any(type(part).__module__.startswith(TREE_MODULES) for part in parts(model))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, sparse
+from scipy import linalg
 
 from leakaudit.numerics.compiled import compiled
 
@@ -41,23 +41,10 @@ def similar_blocks(
     return [block for half in halves for block in similar_blocks(X, size, np.sort(half))]
 
 
-def spread(X: Any) -> float:
-    """The root mean squared distance between two rows, or 1 if they are all equal."""
-    squares = X.power(2).sum() if sparse.issparse(X) else np.einsum("nd,nd->", X, X, dtype=float)
-    variance = squares / X.shape[0] - np.square(X.mean(axis=0, dtype=float)).sum()
-    return float(np.sqrt(2 * variance)) if variance > 1e-12 else 1.0
-
-
-def distances_between(X: Any, more_columns: NDArray[np.float32]) -> Square:
-    """Euclidean, between all rows of a dense or sparse `X` with dense columns beside it."""
-    if sparse.issparse(X):
-        products = (X @ X.T).toarray() + more_columns @ more_columns.T
-    else:
-        X = np.hstack([X, more_columns])
-        X -= X.mean(axis=0)
-        products = X @ X.T
+def distances_from(products: Square) -> Square:
+    """Euclidean distances in place of the inner products."""
     _products_to_distances(products, products.diagonal().copy())
-    return np.asarray(products)
+    return products
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""The compiled loops behind `forest_votes`."""
+"""The compiled loops behind `Forest`."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,8 +70,12 @@ def grow(
     values: Columns, ranks: Rows, top_rank: Counts, bits: Bits, y: Rows, weights: NDArray[np.int32],
     rows: Rows, asked_values: Columns, asked_bits: Bits, asked: Rows, votes: NDArray[np.float64],
     limits: tuple[int, int, int, int, int], random: int,
-) -> None:  # fmt: skip
-    """Grows one tree on `rows`, and adds its class shares for the rows `asked` to `votes`."""
+) -> NDArray[np.int32]:  # fmt: skip
+    """Grows one tree on `rows`, and adds its class shares for the rows `asked` to `votes`.
+
+    If `votes` has no rows, it returns their leaves.
+    """
+    leaves = np.zeros(len(asked) - len(votes), np.int32)
     width, tried, deepest, smallest_split, smallest_leaf = limits
     classes = votes.shape[1]
     total, side = np.zeros(classes, np.int64), np.zeros(classes, np.int64)
@@ -139,6 +143,10 @@ def grow(
                         threshold = values[f, np.uint32(key)] / 2 + values[f, np.uint32(after)] / 2
 
         here = asked[first_asked:last_asked]
+        if column < 0 and len(leaves):
+            for query in here:
+                leaves[query] = start
+            continue
         if column < 0:
             for k in range(classes):
                 if total[k]:
@@ -149,3 +157,4 @@ def grow(
         asked_left = _partition(here, asked_values, asked_bits, column, threshold, spare)
         waiting.append((middle, end, first_asked + asked_left, last_asked, depth + 1))
         waiting.append((start, middle, first_asked, first_asked + asked_left, depth + 1))
+    return leaves

@@ -1,4 +1,4 @@
-"""A random forest's votes, from Gini trees grown as scikit-learn grows them.
+"""Random forests of Gini trees, grown as scikit-learn grows them.
 
 Columns are ranked once for the whole forest, two-valued ones are packed into bits, and the
 queries are split along with the training rows, so that no tree is ever stored.
@@ -27,43 +27,66 @@ class Growth:
     bootstrap: bool
 
 
-def forest_votes(
-    X: Columns, y: NDArray[np.intp], queries: Columns, trees: int, growth: Growth, seed: int
-) -> NDArray[np.float64]:
-    """Mean class shares for the queries. `X` and `queries` have one row per feature."""
-    low, high = X.min(axis=1, keepdims=True), X.max(axis=1, keepdims=True)
-    many_valued = ((low != X) & (high != X)).any(axis=1)
-    # The kernel tells the two kinds of column apart by position: the many-valued come first.
-    middle = (low.astype(np.float64) / 2 + high / 2)[~many_valued]
-    values, asked_values = (np.ascontiguousarray(table[many_valued]) for table in (X, queries))
-    bits, asked_bits = (_packed(table[~many_valued] > middle) for table in (X, queries))
-    order = np.argsort(values, axis=1)
-    steps = np.diff(np.take_along_axis(values, order, axis=1), axis=1) > SAME_VALUE
-    ranks = np.zeros(values.shape, np.uint32)
-    np.put_along_axis(ranks, order[:, 1:], np.cumsum(steps, axis=1), axis=1)
+class Forest:
+    """Trees on `X`, asked about `queries`. Both have one row per feature."""
 
-    rng, labels, top_rank = np.random.default_rng(seed), y.astype(np.uint32), steps.sum(axis=1)
-    votes = np.zeros((queries.shape[1], y.max() + 1))
-    limits = len(X), growth.features, growth.depth, growth.smallest_split, growth.smallest_leaf
-    for _ in range(trees):
-        draws = rng.integers(len(y), size=len(y)) if growth.bootstrap else np.arange(len(y))
-        weights = np.bincount(draws, minlength=len(y)).astype(np.int32)
-        tree_kernels.grow(
-            values,
-            ranks,
-            top_rank,
-            bits,
-            labels,
-            weights,
+    def __init__(self, X: Columns, y: NDArray[np.intp], queries: Columns, growth: Growth) -> None:
+        low, high = X.min(axis=1, keepdims=True), X.max(axis=1, keepdims=True)
+        many_valued = ((low != X) & (high != X)).any(axis=1)
+        middle = (low.astype(np.float64) / 2 + high / 2)[~many_valued]
+        # The kernel tells the two kinds of column apart by position: the many-valued come first.
+        (values, bits), self._queries = (
+            (np.ascontiguousarray(table[many_valued]), _packed(table[~many_valued] > middle))
+            for table in (X, queries)
+        )
+        order = np.argsort(values, axis=1)
+        steps = np.diff(np.take_along_axis(values, order, axis=1), axis=1) > SAME_VALUE
+        ranks = np.zeros(values.shape, np.uint32)
+        np.put_along_axis(ranks, order[:, 1:], np.cumsum(steps, axis=1), axis=1)
+        self._training = values, ranks, steps.sum(axis=1), bits, y.astype(np.uint32)
+        self._limits = (
+            len(X),
+            growth.features,
+            growth.depth,
+            growth.smallest_split,
+            growth.smallest_leaf,
+        )
+        self._bootstrap, self._rows, self._shape = (
+            growth.bootstrap,
+            len(y),
+            (queries.shape[1], y.max() + 1),
+        )
+
+    def votes(self, trees: int, seed: int) -> NDArray[np.float64]:
+        """The queries' mean class shares."""
+        rng, votes = np.random.default_rng(seed), np.zeros(self._shape)
+        for _ in range(trees):
+            self._grow(rng, votes)
+        return votes / trees
+
+    def leaves(self, seed: int) -> NDArray[np.int32]:
+        """Each query's leaf in one tree. Leaves' numbers rise from left to right."""
+        return self._grow(np.random.default_rng(seed), np.zeros((0, self._shape[1])))
+
+    def _grow(self, rng: np.random.Generator, votes: NDArray[np.float64]) -> NDArray[np.int32]:
+        draws = (
+            rng.integers(self._rows, size=self._rows) if self._bootstrap else np.arange(self._rows)
+        )
+        weights = np.bincount(draws, minlength=self._rows).astype(np.int32)
+        rows, asked = (
             np.flatnonzero(weights).astype(np.uint32),
-            asked_values,
-            asked_bits,
-            np.arange(len(votes), dtype=np.uint32),
+            np.arange(self._shape[0], dtype=np.uint32),
+        )
+        return tree_kernels.grow(
+            *self._training,
+            weights,
+            rows,
+            *self._queries,
+            asked,
             votes,
-            limits,
+            self._limits,
             int(rng.integers(2**62)),
         )
-    return votes / trees
 
 
 def _packed(flags: NDArray[np.bool_]) -> NDArray[np.uint8]:

@@ -50,6 +50,7 @@ class Signals:
     full_rounds: Sequence[int]
     features: Any = None
     linear: tuple[LinearRecipe, Any] | None = None
+    made_of_trees: bool = False
     workers: int = field(default=1, compare=False)
 
     @classmethod

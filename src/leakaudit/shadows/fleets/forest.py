@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from leakaudit.models.outputs import is_exactly, safe_log
-from leakaudit.numerics.trees import Growth, forest_votes
+from leakaudit.numerics.trees import Forest, Growth
 
 THIN_TREES = 25
 # Beyond these, scikit-learn's sparse trees are faster or leaner than dense ones.
@@ -66,9 +66,8 @@ def train(model: Any, X: Any, y: NDArray[np.intp], queries: Any, seed: int) -> N
         smallest_leaf=_count(model.min_samples_leaf, rows, math.ceil),
         bootstrap=model.bootstrap,
     )
-    return safe_log(
-        forest_votes(np.ascontiguousarray(X.T), y, queries.T, model.n_estimators, growth, seed)
-    )
+    forest = Forest(np.ascontiguousarray(X.T), y, queries.T, growth)
+    return safe_log(forest.votes(model.n_estimators, seed))
 
 
 def _count(setting: Any, whole: int, rounding: Any) -> int:

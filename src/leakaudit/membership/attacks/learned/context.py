@@ -8,12 +8,14 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import expit
 
 from leakaudit.membership.attacks.base import Scores
 from leakaudit.membership.attacks.learned.companions import Companions
 from leakaudit.membership.attacks.learned.own import against_sides
 from leakaudit.numerics import neighbourhoods
+from leakaudit.numerics.spaces import InputSpace, LeafSpace, spread
 from leakaudit.numerics.threads import in_threads
 from leakaudit.shadows.moments import Moments
 from leakaudit.shadows.signals import LARGEST_PHI, Signals, Trial
@@ -22,6 +24,7 @@ Floats = NDArray[np.float32]
 NEIGHBOURS = 24
 # How much the shadows' mean output counts in a distance, beside the input.
 OUTPUT_WEIGHT = 0.4
+MOST_DENSE_CELLS = 2**24
 
 
 def prepare(signals: Signals) -> Callable[[Trial], list[Scores]] | None:
@@ -33,10 +36,11 @@ def prepare(signals: Signals) -> Callable[[Trial], list[Scores]] | None:
     shadows = len(signals.phi)
     bumps = np.empty((2, shadows + len(signals.targets), records), np.float32)
     neighbours = np.empty((records, NEIGHBOURS), np.int32)
-    input_spread = neighbourhoods.spread(X)
+    space = _space(signals)
 
     def sharpen(rows: NDArray[np.intp]) -> None:
-        distances = neighbourhoods.distances_between(X[rows] / input_spread, channels.place[rows])
+        place = channels.place[rows]
+        distances = neighbourhoods.distances_from(space.products(rows) + place @ place.T)
         neighbours[rows] = rows[neighbourhoods.nearest(distances, NEIGHBOURS)]
         outputs = channels.outputs(rows)
         outputs -= outputs[:, :, :shadows].mean(axis=2, keepdims=True)
@@ -45,11 +49,8 @@ def prepare(signals: Signals) -> Callable[[Trial], list[Scores]] | None:
             "nsmc,nc->smn", left.reshape(outputs.shape), channels.towards_label[rows]
         )
 
-    list(
-        in_threads(
-            sharpen, neighbourhoods.similar_blocks(X, _block_size(*X.shape)), signals.workers
-        )
-    )
+    blocks = neighbourhoods.similar_blocks(space.coordinates, _block_size(*X.shape))
+    list(in_threads(sharpen, blocks, signals.workers))
     moments = [Moments(bump[:shadows], signals.masks) for bump in bumps]
     companions = Companions(signals, neighbours)
 
@@ -61,6 +62,15 @@ def prepare(signals: Signals) -> Callable[[Trial], list[Scores]] | None:
         ]
 
     return features
+
+
+def _space(signals: Signals) -> InputSpace | LeafSpace:
+    """Trees treat records alike by leaf, not by distance. A forest of our own finds such leaves."""
+    X = signals.features
+    too_wide = sparse.issparse(X) and X.shape[0] * X.shape[1] > MOST_DENSE_CELLS
+    if signals.made_of_trees and not too_wide:
+        return LeafSpace(X, signals.labels, signals.workers)
+    return InputSpace(X)
 
 
 def _block_size(records: int, columns: int) -> int:
@@ -91,7 +101,7 @@ class _Channels:
             # With only the true label's output, just the records of one class are comparable.
             self.towards_label = np.ones((len(labels), 1), np.float32)
             place = np.random.default_rng(0).standard_normal((labels.max() + 1, 16))[labels]
-        self.place = (place * OUTPUT_WEIGHT / neighbourhoods.spread(place)).astype(np.float32)
+        self.place = (place * OUTPUT_WEIGHT / spread(place)).astype(np.float32)
 
     def outputs(self, rows: NDArray[np.intp]) -> Floats:
         """Records by the two scales by models by channels."""
