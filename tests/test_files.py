@@ -38,6 +38,8 @@ def read(tmp_path, content, name="rows.csv", model=MODEL, label="state"):
         CLEAN,
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("ô", "o\N{COMBINING CIRCUMFLEX ACCENT}"),
         TABLE.to_csv(index=False, sep=";", decimal=","),
         TABLE.to_csv(index=False, sep="\t", na_rep="?"),
         TABLE.to_csv(index=True, quoting=1),
@@ -49,7 +51,7 @@ def read(tmp_path, content, name="rows.csv", model=MODEL, label="state"):
         CLEAN.replace(",", " , "),
         CLEAN.replace("ill\n", "ILL.\n"),
     ],
-    ids=range(10),
+    ids=lambda _: "",
 )
 def test_files_as_people_save_them(tmp_path, content):
     features, labels = read(tmp_path, content)
@@ -81,9 +83,10 @@ def test_parquet_and_gzip(tmp_path):
             TABLE.to_csv(index=False, sep=";", decimal=",") + "40;1.234;FR;2139;ill\n",
             "Row 201 has '1.234'",
         ),
+        (CLEAN.replace("Côte", "Кот").encode("cp1251"), "Save it as UTF-8"),
         (bytes(range(256)) * 9, "not a text file"),
     ],
-    ids=range(10),
+    ids=lambda _: "",
 )
 def test_unclear_files_get_a_message(tmp_path, content, message):
     with pytest.raises(InputError, match=f"rows.csv.*{message}"):
@@ -100,7 +103,9 @@ def test_floats_are_read_exactly_for_a_model_without_column_names(tmp_path):
 
 
 def test_a_text_model_gets_its_texts_as_written(tmp_path):
-    table = pd.DataFrame({"text": ["NA", "two,\nlines", "12", " none "], "state": [0, 1, 0, 1]})
+    table = pd.DataFrame(
+        {"text": ["NA", "two,\nlines", "Tië Süöé 👩‍🔬", " none "], "state": [0, 1, 0, 1]}
+    )
     model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(
         table["text"], table["state"]
     )

@@ -1,6 +1,7 @@
 """From a text file's cells to the values that a model was fitted on."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +59,7 @@ def match_categories(cells: "pd.Series[Any]", categories: tuple[Any, ...]) -> "p
     numeric = not any(isinstance(category, str) for category in named)
 
     def loosely(text: str) -> object:
-        text = text.strip().casefold()
+        text = unicodedata.normalize("NFKC", text).strip().casefold()
         if numeric and text in ("true", "false"):
             return float(text == "true")
         if numeric and re.fullmatch(NUMBER, text):
@@ -111,7 +112,7 @@ def _parse(text: "pd.Series[str]", decimal_commas: bool) -> "pd.Series[Any]":
     unclear = ~text.str.fullmatch(NUMBER)
     unclear |= text.str.fullmatch(GROUPED % r"\.") if decimal_commas else text.str.contains(",")
     if (unclear := unclear & present).any():
-        row = unclear.idxmax()
+        row = unclear[unclear].index[0]
         raise InputError(
             f"Row {row} has {text[row]!r} in the numeric column {text.name!r}. Write plain "
             "numbers such as 1234.5, without units or thousands separators, or leave the cell "

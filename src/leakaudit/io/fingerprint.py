@@ -62,7 +62,7 @@ class _CodeHasher(NumpyHasher):  # type: ignore[misc]
         elif isinstance(value, property):
             value = (value.fget, value.fset)
         elif callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):
-            value = (type(value), value.__wrapped__)  # type: ignore[attr-defined]
+            value = (type(value), value.__wrapped__)
         elif isinstance(value, frozenset):
             value = sorted(map(repr, value))
         super().save(value)

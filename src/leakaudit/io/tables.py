@@ -3,14 +3,15 @@
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import pandas as pd
 import pyarrow as pa
+from bs4 import UnicodeDammit
 from pyarrow import csv as arrow_csv
 
 from leakaudit.errors import InputError, listing
@@ -48,10 +49,10 @@ def _read_csv(path: Path, columns: Mapping[str, Column], others: bool) -> pd.Dat
         data = file.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES:
         raise InputError("It holds more than 1 GiB of text. Save it as Parquet.")
-    decoded = charset_normalizer.from_bytes(data).best()
-    if decoded is None:
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    if decoded.unicode_markup is None or "\0" in decoded.unicode_markup[:200]:
         raise InputError("It is not a text file. Save it as CSV in UTF-8, or as .parquet.")
-    text = io.StringIO(str(decoded), newline=None)
+    text = io.StringIO(decoded.unicode_markup, newline=None)
     separator, header = _find_header(text, columns)
     cells = _keep(_split(text.read(), separator, header), columns, others)
 
@@ -61,7 +62,7 @@ def _read_csv(path: Path, columns: Mapping[str, Column], others: bool) -> pd.Dat
     table = pd.DataFrame(
         {name: convert(cells[name], described[name], decimal_commas) for name in cells.columns}
     )
-    if not decoded.encoding.startswith(("utf", "ascii")):
+    if not str(decoded.original_encoding).startswith("utf"):
         _refuse_garbled(table, described)
     return table
 
@@ -155,11 +156,12 @@ def _keep(table: pd.DataFrame, columns: Mapping[str, Column], others: bool) -> p
 
 
 def _refuse_garbled(table: pd.DataFrame, columns: Mapping[str, Column]) -> None:
-    """Legacy encodings look alike, and a wrong guess would make known categories unknown."""
+    """Text that isn't Unicode is read as Windows' Western, and other scripts come out as noise."""
     for name, column in columns.items():
-        for value in table[name].unique() if column.categories else ():
-            if not str(value).isascii() and value not in column.categories:
+        noise = r"[^\0-~]{4}" if column.free_text else r"[^\0-~]"
+        for value in table[name].unique() if column != Column() else ():
+            if re.search(noise, str(value)) and value not in column.categories:
                 raise InputError(
-                    f"The column {name!r} reads {value!r}, which the model doesn't know, and the "
-                    "file's encoding is uncertain. Save it as UTF-8."
+                    f"The column {name!r} reads {str(value)[:40]!r}, and the file's encoding is "
+                    "uncertain. Save it as UTF-8."
                 )

@@ -114,7 +114,9 @@ def recipe_metrics(
     def values(index: int) -> NDArray[np.float64]:
         trial = signals.trial(index)
         rocs = list(map(Roc.of, scorer(trial), signals.masks[trial.rows]))
-        return np.mean([[figure.value(roc) for figure in figures.values()] for roc in rocs], axis=0)
+        return np.asarray(
+            np.mean([[figure.value(roc) for figure in figures.values()] for roc in rocs], axis=0)
+        )
 
     rounds = np.array(list(in_threads(values, signals.rehearsals, signals.workers)))
     like = Roc.of(signals.phi[0], signals.masks[0])

@@ -40,13 +40,12 @@ class Pool:
 
     def by_input_row(self, columns: dict[str, NDArray[Any]]) -> pd.DataFrame:
         """Values per candidate as a frame per input row, indexed by set and position in it."""
-        rows = np.arange(len(self.position))
-        second = rows >= self.input_members
-        index = pd.MultiIndex(
-            levels=[["member", "non-member"], rows],
-            codes=[second.astype(int), rows - second * self.input_members],
-            names=["set", "row"],
+        counts = self.input_members, len(self.position) - self.input_members
+        sets = pd.Categorical.from_codes(
+            np.repeat([0, 1], counts), pd.Index(["member", "non-member"])
         )
+        rows = np.concatenate([np.arange(count) for count in counts])
+        index = pd.MultiIndex.from_arrays([sets.astype(str), rows], names=["set", "row"])
         return pd.DataFrame(
             {name: values[self.position] for name, values in columns.items()}, index
         )

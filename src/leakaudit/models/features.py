@@ -41,7 +41,7 @@ def _encoded(column: "pd.Series[Any]") -> NDArray[np.floating]:
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
     if column.dtype.kind in "mM":
-        return (column - column.min()).dt.total_seconds().to_numpy()
+        return np.asarray((column - column.min()).dt.total_seconds())
     codes, _ = pd.factorize(column.astype(str), use_na_sentinel=False)
     commonest = np.argsort(-np.bincount(codes), kind="stable")[:MOST_CATEGORIES]
     return np.asarray(codes[:, None] == commonest, dtype=np.float32)

@@ -128,11 +128,11 @@ class Signals:
 
 
 def probability(phi: NDArray[np.floating]) -> NDArray[np.float64]:
-    return 1 / (1 + np.exp(-phi, dtype=np.float64))
+    return np.asarray(1 / (1 + np.exp(-phi, dtype=np.float64)))
 
 
 def log_probability(phi: NDArray[np.floating]) -> NDArray[np.float64]:
-    return -np.log1p(np.exp(-phi, dtype=np.float64))
+    return np.asarray(-np.log1p(np.exp(-phi, dtype=np.float64)))
 
 
 @dataclass(frozen=True)

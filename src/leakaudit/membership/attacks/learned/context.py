@@ -90,7 +90,7 @@ class _Channels:
         self._target_phi = signals.trial().phi
         if signals.log_p:
             own = np.eye(signals.log_p[0].shape[1], dtype=np.float32)[labels]
-            place = sum(map(self._bounded, signals.log_p)) / len(signals.log_p)
+            place = np.asarray(sum(map(self._bounded, signals.log_p))) / len(signals.log_p)
             rivals = np.exp(place) * (1 - own)
             self.towards_label = own - rivals / rivals.sum(axis=1, keepdims=True)
             place -= place.mean(axis=1, keepdims=True)

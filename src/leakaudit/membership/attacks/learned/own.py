@@ -13,7 +13,7 @@ from leakaudit.shadows.signals import Signals, Trial, probability
 def squash(values: Scores) -> Scores:
     """Linear near 0 and logarithmic far out."""
     values = values.astype(np.float32)
-    return np.copysign(np.log(1 + np.abs(values)), values)
+    return np.asarray(np.copysign(np.log(1 + np.abs(values)), values))
 
 
 def against_sides(values: Scores, sides: Sides) -> list[Scores]:
