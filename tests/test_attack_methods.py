@@ -8,6 +8,8 @@ from scipy import special, stats
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from leakaudit import audit_model
 from leakaudit.membership.attacks import ATTACKS, learned
@@ -191,7 +193,8 @@ def test_rehearsals_on_pure_noise_find_nothing():
     [
         (LogisticRegression(C=0.05), 2, 300),
         (LogisticRegression(C=0.05, class_weight="balanced", fit_intercept=False), 4, 100),
-        (RidgeClassifier(), 3, 200),
+        (make_pipeline(StandardScaler(), LogisticRegression(C=0.05)), 2, 400),
+        (RidgeClassifier(alpha=100), 3, 200),
         (LogisticRegression(C=0.01), 2, 900),
     ],
 )

@@ -11,11 +11,12 @@ from scipy import sparse
 from sklearn import calibration, discriminant_analysis, ensemble, linear_model, multiclass, svm
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.model_selection import GridSearchCV
-from sklearn.naive_bayes import GaussianNB
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from leakaudit import audit_model
@@ -130,6 +131,40 @@ def test_a_class_with_one_row_and_a_label_only_among_nonmembers(model):
     assert report.scores["loss"].iloc[-1] == report.scores["loss"].min()
     # Shadows with shifted columns would be wrong on most records.
     assert finding(report, "shadow_fit").status == "none detected"
+
+
+def test_category_codes_are_kept_where_a_shadow_lacks_a_category():
+    X, y = people(400)
+    X = X[["postcode"]].assign(age=X["age"] // 10)
+    X.loc[0, "postcode"] = "zzz"
+    members, nonmembers = halves(X, y)
+    model = make_pipeline(OrdinalEncoder(), CategoricalNB()).fit(*members)
+    assert_whole(audit_model(model, members, nonmembers, shadows=4), 400)
+
+
+def test_steps_that_work_in_place_change_nothing():
+    members, nonmembers = split(400)
+    scores = []
+    for copy in (True, False):
+        model = make_pipeline(StandardScaler(copy=copy), forest())
+        model.fit(members[0] * 9 + 5, members[1])
+        sets = ((X * 9 + 5, y) for X, y in (members, nonmembers))
+        scores.append(audit_model(model, *sets, shadows=4).scores)
+    assert scores[0].equals(scores[1])
+
+
+def test_a_search_with_an_unseeded_splitter_is_repeatable():
+    members, nonmembers = split(300)
+    depths = {"max_depth": [3, 4, 5, 6]}
+    model = GridSearchCV(DecisionTreeClassifier(), depths, cv=KFold(2, shuffle=True)).fit(*members)
+    first, again = (audit_model(model, members, nonmembers, shadows=4) for _ in range(2))
+    assert first.scores.equals(again.scores)
+
+
+def test_probabilities_that_underflow():
+    (X_in, y_in), (X, y) = split(400, classes=3)
+    members, nonmembers = (X_in + 25 * y_in[:, None] ** 0.2, y_in), (X + 25 * y[:, None] ** 0.2, y)
+    assert_whole(audit_model(GaussianNB().fit(*members), members, nonmembers), 400)
 
 
 def test_a_single_positive_row():

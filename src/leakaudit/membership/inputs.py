@@ -51,8 +51,11 @@ def checked_sets(model: Any, members: Any, nonmembers: Any) -> tuple[Labelled, L
     classes = model_classes(model)
     (X_in, y_in), (X_out, y_out) = _unpack(members, "members"), _unpack(nonmembers, "non-members")
     frames = [records.as_frame(X) for X in (X_in, X_out)]
-    if (frames[0] is None) != (frames[1] is None):
-        raise InputError("One set is a data frame and the other isn't. Give both in one form.")
+    if len({None if frame is None else frame.implementation for frame in frames}) > 1:
+        kinds = " and a ".join(
+            type(X).__module__.partition(".")[0] + " table" for X in (X_in, X_out)
+        )
+        raise InputError(f"The two sets are a {kinds}. Give both in one form.")
     if frames[0] is not None:
         columns = input_columns(model) or frames[0].columns
         X_in = records.select(X_in, columns, "members")

@@ -23,7 +23,7 @@ THREAD_SAFE = (
 def blank_copy(model: Any) -> Any:
     """A quiet clone on one core, whose encoders accept the categories that its subset lacks."""
     blank = clone(model)
-    _pin_columns(model, blank)
+    _pin_schema(model, blank)
     for part in _estimators(blank):
         settings = part.get_params(deep=False)
         # LogisticRegression ignores n_jobs, and warns if it is set.
@@ -48,6 +48,9 @@ def seeded(blank: Any, seed: int) -> Any:
     for offset, part in enumerate(_estimators(model)):
         if "random_state" in part.get_params(deep=False):
             part.set_params(random_state=(seed + offset) % 2**31)
+        splitter = getattr(part, "cv", None)
+        if splitter is not None and getattr(splitter, "random_state", 0) is None:
+            splitter.random_state = seed
     return model
 
 
@@ -73,12 +76,23 @@ def _estimators(model: Any) -> list[Any]:
     ]
 
 
-def _pin_columns(model: Any, blank: Any) -> None:
-    """Choose columns as the model did: a selector by dtype may see other dtypes in a file."""
-    for fitted, unfitted in zip(_estimators(model), _estimators(blank), strict=True):
-        if is_a(fitted, "ColumnTransformer") and hasattr(fitted, "transformers_"):
-            chosen = {name: columns for name, _, columns in fitted.transformers_}
-            unfitted.transformers = [
-                (name, step, chosen[name] if is_a(columns, "make_column_selector") else columns)
-                for name, step, columns in unfitted.transformers
-            ]
+def _pin_schema(fitted: Any, blank: Any) -> None:
+    """Keep the model's choice of columns and category codes.
+
+    A selector by dtype may see other dtypes in a file, and a subset may lack a category.
+    """
+    if is_a(fitted, "Pipeline"):
+        for (_, step), (_, blank_step) in zip(fitted.steps, blank.steps, strict=True):
+            _pin_schema(step, blank_step)
+    elif is_a(fitted, "ColumnTransformer") and hasattr(fitted, "transformers_"):
+        chosen = {name: columns for name, _, columns in fitted.transformers_}
+        blank.transformers = [
+            (name, step, chosen[name] if is_a(columns, "make_column_selector") else columns)
+            for name, step, columns in blank.transformers
+        ]
+        for name, step, _ in blank.transformers:
+            _pin_schema(fitted.named_transformers_[name], step)
+    elif is_a(fitted, "OrdinalEncoder") and fitted.handle_unknown == "error":
+        blank.categories = getattr(fitted, "categories_", fitted.categories)
+    elif is_a(fitted, "CategoricalNB"):
+        blank.min_categories = fitted.n_categories_

@@ -9,14 +9,16 @@ from scipy import sparse
 
 from leakaudit.models.cloning import blank_copy, seeded
 from leakaudit.models.outputs import steps_of
-from leakaudit.models.records import as_pandas
+from leakaudit.models.records import as_pandas, copied
 
 MOST_CATEGORIES = 48
 
 
 def learners_view(model: Any, X: Any, y: NDArray[Any]) -> Any:
     """`X` as the model's last step sees it. Preprocessing is refitted, on all of `X` alike."""
-    for transformer in steps_of(model)[:-1]:
+    transformers = steps_of(model)[:-1]
+    X = copied(X) if transformers else X
+    for transformer in transformers:
         X = seeded(blank_copy(transformer), 0).fit_transform(X, y)
     return X
 
@@ -47,10 +49,15 @@ def _encoded(column: "pd.Series[Any]") -> NDArray[np.floating]:
     return np.asarray(codes[:, None] == commonest, dtype=np.float32)
 
 
+def without_empty_columns(X: Any) -> Any:
+    """For a sparse matrix. One column always stays."""
+    return X[:, np.unique(np.r_[0, X.indices])]
+
+
 def comparable(X: Any) -> Any:
     """A finite float32 copy in which no column drowns the others by its unit."""
     if sparse.issparse(X):
-        X = X[:, np.unique(np.r_[0, X.indices])].astype(np.float32)
+        X = without_empty_columns(X).astype(np.float32)
         np.nan_to_num(X.data, copy=False, posinf=0, neginf=0)
         X.data /= np.maximum(1, abs(X).max(axis=0).toarray().ravel() / 8)[X.indices]
         return X

@@ -108,4 +108,6 @@ def resolution(model: Any, log_p: NDArray[np.float64]) -> float:
         return 0.5 / len(estimator.estimators_)
     if not (log_p == LOG_ZERO).any():
         return 0.0
-    return float(min(0.005, np.exp(log_p[log_p > LOG_ZERO].min()) / 2))
+    smallest = float(np.exp(log_p[log_p > LOG_ZERO].min()))
+    # Zeros beside far smaller steps than any vote are underflow, not coarseness.
+    return min(0.005, smallest / 2) if smallest > 1e-7 else 0.0

@@ -49,11 +49,16 @@ def take(X: Any, rows: NDArray[np.intp]) -> Any:
     return X[rows] if frame is None else frame[rows].to_native()
 
 
+def copied(X: Any) -> Any:
+    """For handing to a model, whose steps may work in place."""
+    return take(X, np.arange(X.shape[0]))
+
+
 def stack(top: Any, bottom: Any) -> Any:
     if sparse.issparse(top) or sparse.issparse(bottom):
         return sparse.vstack([sparse.csr_matrix(top), sparse.csr_matrix(bottom)], format="csr")
     if isinstance(top, pd.DataFrame):
-        both = pd.concat([top, as_frame(bottom).to_pandas()], ignore_index=True)
+        both = pd.concat([top, bottom], ignore_index=True)
         # pandas forgets that a column is categorical when the two sets of categories differ.
         lost = [name for name in top if top[name].dtype == "category" != both[name].dtype]
         return both.astype(dict.fromkeys(lost, "category"))

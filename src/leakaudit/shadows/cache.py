@@ -26,7 +26,8 @@ class ShadowCache:
         self._folder: Path | None = None
         if key := self._key():
             alias = key.with_suffix(".same")
-            self._folder = key.with_name(alias.read_text()) if alias.is_file() else key
+            name = alias.read_bytes() if alias.is_file() else b""
+            self._folder = key.with_name(name.decode()) if name.isalnum() else key
             try:
                 private_folder(private_folder(key.parent) / self._folder.name)
             except OSError as problem:

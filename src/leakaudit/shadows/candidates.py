@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from leakaudit.io.fingerprint import fingerprint
 from leakaudit.models.outputs import aligned, log_probabilities
-from leakaudit.models.records import layout
+from leakaudit.models.records import copied, layout
 
 
 @dataclass(frozen=True)
@@ -36,4 +36,6 @@ class Candidates:
         columns = known.get_indexer(pd.Index(model.classes_, dtype=object))
         if (columns < 0).any():
             raise ValueError("The model has classes that are not among the labels.")
-        return aligned(log_probabilities(model, self.X if X is None else X), columns, len(known))
+        return aligned(
+            log_probabilities(model, copied(self.X) if X is None else X), columns, len(known)
+        )

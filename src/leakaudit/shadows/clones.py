@@ -25,6 +25,8 @@ USE_TRAIN = "Say how it is trained with train(X, y, seed), or with --train."
 AS_A_FLEET = "clones of the model, as a fleet"
 # The linear fleet is used if it is this close to a real fit, in units of two shadows' difference.
 LINEAR_AGREEMENT = 0.1
+# The fleet holds about a hundred copies of the coefficients.
+MOST_COEFFICIENTS = 2**19
 
 
 def clone_recipe(candidates: Candidates, model: Any, *, fleets: bool = True) -> Recipe:
@@ -66,7 +68,8 @@ class PlainClones(Recipe):
         return self._blank, type(self).__name__
 
     def train_one(self, shadow: Shadow, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-        X, queries = records.take(self._X, rows), self._X
+        X = records.take(self._X, rows)
+        queries = records.copied(self._X) if self._transformers else self._X
         for offset, blank in enumerate(self._transformers, 1):
             transformer = seeded(blank, shadow.seed + 1000 * offset)
             X = transformer.fit_transform(X, self.candidates.y[rows])
@@ -92,7 +95,7 @@ class FleetClones(PlainClones):
 
     def prepare(self) -> None:
         for _ in range(preprocessing.leading_row_wise(self._transformers)):
-            self._X = clone(self._transformers.pop(0)).fit_transform(self._X)
+            self._X = clone(self._transformers.pop(0)).fit_transform(records.copied(self._X))
         if self._transformers:
             self._X, self._transformers[0] = preprocessing.read_once(self._X, self._transformers[0])
         self._prepared = None if self._transformers else self._for_fleet(self._X)
@@ -148,6 +151,8 @@ class LinearClones(FleetClones):
     def _checked_solver(self) -> LinearFleet | None:
         """The fleet finds the optimum. A solver that stops well short of it is another recipe."""
         labels = self.candidates.labels
+        if self._X.shape[1] * len(self.candidates.classes) > MOST_COEFFICIENTS:
+            return None
         half = np.empty(len(labels), dtype=bool)
         half[np.argsort(labels, kind="stable")] = np.arange(len(labels)) % 2 == 0
         if not (self._has_every_class(half) and self._has_every_class(~half)):

@@ -35,6 +35,10 @@ class Sides:
         return self._shrunk(self.squares_in + self.squares_out, self.count_in + self.count_out - 2)
 
     @cached_property
+    def variance_in(self) -> Values:
+        return self._shrunk(self.squares_in, self.count_in - 1)
+
+    @cached_property
     def variance_out(self) -> Values:
         return self._shrunk(self.squares_out, self.count_out - 1)
 

@@ -21,8 +21,7 @@ MOST_OUTPUT_BYTES = 2**30
 def with_allowance(phi: NDArray[np.floating], resolution: float) -> NDArray[np.floating]:
     """Log-odds with a coarse output's resolution added to both terms."""
     if resolution:
-        p = expit(phi)
-        return np.asarray(np.log((p + resolution) / (1 - p + resolution)))
+        return np.asarray(np.log((expit(phi) + resolution) / (expit(-phi) + resolution)))
     # Compressed, not cut, so that order survives.
     excess = np.maximum(np.abs(phi) - LARGEST_PHI, 0)
     return np.asarray(phi - np.sign(phi) * (excess - np.log1p(excess))) if excess.any() else phi

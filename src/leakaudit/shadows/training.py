@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, delayed
 from rich.progress import Progress
 
 from leakaudit.numerics.threads import in_threads, one_core_each
@@ -89,8 +89,7 @@ class ShadowTrainer:
             self._in_processes = left > 2 * PROCESS_START_SECONDS
             yield observations
         if waiting:
-            with parallel_config(mmap_mode="c"):
-                parallel = Parallel(self.workers, return_as="generator", batch_size=1)
+            parallel = Parallel(self.workers, return_as="generator", batch_size=1)
             yield from parallel(delayed(_in_worker)(self.recipe, batch) for batch in waiting[::-1])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from leakaudit.membership.attacks.base import Attack, Scorer, Scores
 from leakaudit.membership.attacks.learned import context, own, stationarity
-from leakaudit.membership.attacks.learned.learner import Learner
+from leakaudit.membership.attacks.learned.learner import QUICK, THOROUGH, Learner
 from leakaudit.numerics.threads import in_threads
 from leakaudit.shadows.signals import Signals, Trial
 
@@ -28,6 +28,8 @@ def prepare(
     signals: Signals, families: Sequence[Callable[[Signals], Features | None]] = FAMILIES
 ) -> Scorer:
     describers = [features for family in families if (features := family(signals))]
+    # The larger learner finds 4% more, but would be a large part of a small two-class audit.
+    effort = THOROUGH if len(signals.masks) > 16 or signals.labels.max() > 1 else QUICK
     described: dict[int, Scores] = {}
 
     def describe(trial: Trial) -> Scores:
@@ -48,6 +50,7 @@ def prepare(
         return Learner(
             np.concatenate([described[at.start][..., some] for at in rows], axis=1),
             np.concatenate([signals.masks[at, some] for at in rows]),
+            effort,
         )
 
     # Two learners, so that every shadow can be scored by one that didn't practise on it.

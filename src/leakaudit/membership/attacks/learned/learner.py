@@ -6,9 +6,11 @@ from numpy.typing import NDArray
 from leakaudit.membership.attacks.base import Scores
 from leakaudit.numerics.network import Adam, Network
 
-HIDDEN_UNITS = 32
+# Hidden layers and training steps.
+Effort = tuple[tuple[int, ...], int]
+QUICK: Effort = (32,), 600
+THOROUGH: Effort = (64, 32), 2500
 BATCH = 256
-STEPS = 600
 RATE = 0.01
 LARGEST_INPUT = 8
 
@@ -19,13 +21,14 @@ class Learner:
     A likelihood ratio is smooth, and a network follows it into the tails where trees go flat.
     """
 
-    def __init__(self, table: Scores, is_member: NDArray[np.bool_]) -> None:
+    def __init__(self, table: Scores, is_member: NDArray[np.bool_], effort: Effort) -> None:
+        hidden, steps = effort
         self._mean = table.mean(axis=(1, 2), keepdims=True)
         self._scale = 1 / np.maximum(table.std(axis=(1, 2), keepdims=True), 1e-4)
         X, y = self._inputs(table), is_member.ravel().astype(np.intp)
         rng = np.random.RandomState(0)
-        self._network = Network([X.shape[1], HIDDEN_UNITS, 1], "relu", rng)
-        epochs = int(np.clip(STEPS * BATCH / len(y), 3, 30))
+        self._network = Network([X.shape[1], *hidden, 1], "relu", rng)
+        epochs = int(np.clip(steps * BATCH / len(y), 3, 30))
         for epoch in range(epochs):
             # A penalty on the sum of the losses: the fewer the examples, the smoother the fit.
             adam = Adam(RATE * (1 - epoch / epochs) ** 2, l2=5 * BATCH / len(y))

@@ -29,12 +29,26 @@ def against_sides(values: Scores, sides: Sides) -> list[Scores]:
     ]
 
 
+def _other_variances(trial: Trial) -> list[Scores]:
+    """LiRA's terms with a variance for each side, and with one variance for all records."""
+    sides, typical = trial.phi_sides, trial.phi_sides.variance.mean()
+    z_in, z_out = (trial.phi - sides.mean_in) / np.sqrt(sides.variance_in), lira.offline(trial)
+    return [
+        z_in,
+        z_out,
+        (z_out**2 - z_in**2 + np.log(sides.variance_out / sides.variance_in)) / 2,
+        (trial.phi - sides.mean_out) / np.sqrt(typical),
+        lira.online(trial) * sides.variance / typical,
+    ]
+
+
 def features(trial: Trial) -> list[Scores]:
     phi, p = trial.phi_sides, trial.p_sides
     return [
         *map(squash, (trial.phi, phi.mean_in, phi.mean_out, 3 * np.log(rmia.ratio(trial)))),
         *(probability(trial.phi), p.mean_in, p.mean_out),
         *against_sides(trial.phi, phi),
+        *map(squash, _other_variances(trial)),
     ]
 
 

@@ -17,7 +17,9 @@ from sklearn.utils.extmath import randomized_svd
 
 from leakaudit.membership.attacks.base import Scores
 from leakaudit.membership.attacks.learned.own import squash
+from leakaudit.models.features import without_empty_columns
 from leakaudit.models.linear import LinearRecipe
+from leakaudit.models.outputs import LOG_ZERO
 from leakaudit.shadows.signals import Signals, Trial
 
 Floats = NDArray[np.float32]
@@ -26,7 +28,7 @@ MOST_BASIS_ENTRIES = 2**26
 ITERATIONS = 150
 DAMPING = 0.6
 # Passing stops once this many steps have removed less than this share of the doubt.
-PATIENCE, PROGRESS = 4, 0.001
+PATIENCE, PROGRESS = 8, 0.002
 
 
 def prepare(signals: Signals) -> Callable[[Trial], list[Scores]] | None:
@@ -40,12 +42,18 @@ def prepare(signals: Signals) -> Callable[[Trial], list[Scores]] | None:
 
 def _main_directions(X: Any, centred: bool) -> tuple[Floats, NDArray[np.float64]]:
     """An orthonormal basis of the columns' span, and the squared singular values."""
+    X = without_empty_columns(X) if sparse.issparse(X) else X
     records, columns = X.shape
     most = max(1, MOST_BASIS_ENTRIES // records)
     mean = np.asarray(X.mean(axis=0, dtype=float)) * centred
     if min(X.shape) > EXACT_UP_TO:
         # Any subset of the equations is still true.
-        X = X @ randomized_svd(X, min(most, 1024), n_iter=2, random_state=0)[2].T
+        X = (
+            X
+            @ randomized_svd(
+                X, min(1024, MOST_BASIS_ENTRIES // max(X.shape)), n_iter=2, random_state=0
+            )[2].T
+        )
         return _main_directions(X, centred)
     X = X.astype(np.float64, copy=False)
     gram = X.T @ X if columns <= records else X @ X.T
@@ -121,7 +129,8 @@ class _System:
             logits = np.stack(signals.all_log_p[trial.rows], axis=1)
             goal = np.eye(logits.shape[2], dtype=np.float32)[labels, None]
             p = np.exp(logits)
-            logits -= logits.mean(axis=2, keepdims=True)
+            seen = logits > LOG_ZERO
+            logits = (logits - logits.mean(axis=2, keepdims=True, where=seen)) * seen
         else:
             goal = labels.astype(np.float32)[:, None, None]
             logits = np.ascontiguousarray(trial.phi.T, np.float32)[..., None] * (2 * goal - 1)
