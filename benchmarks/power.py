@@ -102,14 +102,16 @@ def measure(cell, count, share, ablate):
 def summarize(table):
     counts = table["shadows"].unique()
     pairs = [(count, count) for count in counts] + ([(8, 64)] if {8, 64} <= set(counts) else [])
-    attacks = [name for name in (*ABLATIONS, "learned") if name in table]
     for half, cells in [*table.groupby("half"), ("all", table)]:
         by_count = cells.set_index(["shadows", "cell"]).sort_index()
         for ours, theirs in pairs:
             baseline = by_count.loc[theirs, "baseline"]
             baseline = baseline[baseline <= SATURATED]
-            ratios = by_count.loc[ours].loc[baseline.index, attacks].div(baseline, axis=0)
-            means = ", ".join(f"{name} {gmean(ratios[name]):.2f}" for name in attacks)
+            rates = by_count.loc[ours].loc[baseline.index].filter([*ABLATIONS, "learned"])
+            ratios = rates.dropna(axis="columns").div(baseline, axis=0)
+            means = ", ".join(f"{name} {gmean(ratios[name]):.2f}" for name in ratios)
+            others = ratios["learned"][~ratios.index.str.contains("logistic")]
+            means += f"; learned without logistic models {gmean(others):.2f}"
             print(
                 f"{half}, {len(baseline)} cells, {ours} shadows against the baseline's {theirs}:"
                 f" {means}"
@@ -122,7 +124,9 @@ def main():
     parser.add_argument("--cells", nargs="+", choices=[cell.name for cell in CELLS])
     parser.add_argument("--shadows", nargs="+", type=int, default=[8, 32, 64])
     parser.add_argument("--share", type=float, help="of the records in each shadow")
-    parser.add_argument("--ablate", action="store_true", help="also without some features")
+    parser.add_argument(
+        "--ablate", action="store_true", help="also with fewer features, at 32 shadows"
+    )
     options = parser.parse_args()
     cells = [
         cell
@@ -133,7 +137,7 @@ def main():
     for cell in cells:
         cell.targets(), cell.shadows(cell.plan(options.share))
     jobs = (
-        delayed(measure)(cell, count, options.share, options.ablate)
+        delayed(measure)(cell, count, options.share, options.ablate and count == 32)
         for cell in cells
         for count in options.shadows
     )

@@ -1,5 +1,6 @@
 """The `leakaudit` command. Heavy libraries are imported inside the commands that need them."""
 
+import gc
 import sys
 import traceback
 from typing import Annotated
@@ -37,6 +38,8 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Imports make many objects and no garbage, and collecting at the usual rate slows them.
+    gc.set_threshold(50_000)
     try:
         app(arguments, prog_name="leakaudit")
     except InputError as problem:

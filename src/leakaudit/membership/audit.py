@@ -1,8 +1,10 @@
 """`audit_model`"""
 
+import gc
 import inspect
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -96,7 +98,7 @@ def audit_model(
     folder = None if cache is None else Path(cache)
     failures = Failures()
     # Dozens of shadows would repeat every warning that fitting the model already gave.
-    with warnings.catch_warnings(action="ignore"), one_core_each():
+    with warnings.catch_warnings(action="ignore"), one_core_each(), _older_objects_unscanned():
         pool = build_pool(*checked_sets(model, members, nonmembers), model_classes(model))
         gathered = Gathered(query_target(model, pool.candidates))
         columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
@@ -117,6 +119,19 @@ def audit_model(
         with _progress(progress, SpinnerColumn(), "{task.description}") as bar:
             bar.add_task("Attacking")
             return conclude(model, pool, gathered, options, failures)
+
+
+@contextmanager
+def _older_objects_unscanned() -> Iterator[None]:
+    """One garbage collection over the imported libraries is a tenth of a small audit."""
+    if gc.get_freeze_count():
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def _progress(wanted: bool, *columns: Any) -> Progress:

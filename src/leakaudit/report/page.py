@@ -15,6 +15,7 @@ def _template() -> Template:
         loader=PackageLoader("leakaudit.report"),
         autoescape=True,
         undefined=StrictUndefined,
+        optimized=False,  # for a template used once, optimizing costs more than it saves
         trim_blocks=True,
         lstrip_blocks=True,
     ).get_template("report.html")

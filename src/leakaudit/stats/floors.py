@@ -1,5 +1,7 @@
 """Noise floors: how each figure is distributed when the score has no signal."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
@@ -39,6 +41,7 @@ def chance_tpr(fpr: float, members: int, nonmembers: int, levels: tuple[float, .
     return [_quantile(hits, probabilities, level) / members for level in levels]
 
 
+@lru_cache
 def tpr_floor(fpr: float, members: int, nonmembers: int) -> Floor:
     mean = (int(allowed_false_positives(fpr, nonmembers)) + 1) / (nonmembers + 1)
     return Floor(mean, *chance_tpr(fpr, members, nonmembers, (0.95,)))
