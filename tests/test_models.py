@@ -1,6 +1,7 @@
 """Any classifier, on any container."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -196,3 +197,15 @@ def test_the_callers_objects_and_global_generator_are_left_alone():
     before = pickle.dumps((model.get_params(), members, nonmembers, np.random.get_state()))  # noqa: NPY002
     audit_model(model, members, nonmembers, shadows=4)
     assert pickle.dumps((model.get_params(), members, nonmembers, np.random.get_state())) == before  # noqa: NPY002
+
+
+def test_memory_is_for_the_signals_only():
+    members, nonmembers = split(100_000, features=3)
+    model = GaussianNB().fit(*members)
+    tracemalloc.start()
+    report = audit_model(model, members, nonmembers, shadows=256, attacks="rmia", n_jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert report.provenance["shadows"]["count"] == 256
+    # The signals are 6 bytes per record and shadow, held as they arrive and again as one array.
+    assert peak < 16 * 100_000 * 256
