@@ -16,14 +16,7 @@ from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.clones import clone_recipe
 from leakaudit.shadows.training import ShadowTrainer
 
-DEFAULT_CELLS = [
-    "adult-logistic",
-    "mnist-logistic",
-    "adult-forest",
-    "adult-forest5",
-    "adult-mlp",
-    "mnist-mlp",
-]
+DEFAULT_CELLS = ["adult-logistic", "mnist-logistic", "adult-forest", "adult-mlp"]
 
 
 def trained(cell, count, fleets):

@@ -196,3 +196,10 @@ def test_a_budget_stops_training(leaky, monkeypatch):
     assert (shadows["count"], shadows["stopped_because"]) == (8, "the time budget was spent")
     assert "twice the shadows" in shadows["more_time_would_buy"]
     assert "More shadows" in [item.what for item in report.untested]
+
+
+def test_a_budget_too_short_for_the_strongest_attack_is_no_pass(tame):
+    report = audit_model(*tame, budget=0.0001, max_tpr=0.5, n_jobs=1)
+    assert "learned" not in report.attacks
+    assert report.verdict == finding(report, "budget").status == "inconclusive"
+    assert not report.policy.passed

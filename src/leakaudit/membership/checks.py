@@ -1,10 +1,14 @@
 """Checks on whether an audit's figures can be trusted."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from leakaudit.findings import Finding, Status
+from leakaudit.membership.attacks import ATTACKS
 from leakaudit.membership.pool import Pool
+from leakaudit.membership.schedule import OUT_OF_TIME, Stop
 from leakaudit.report.numbers import percent
 from leakaudit.shadows.signals import Signals, Trial, probability
 
@@ -28,6 +32,22 @@ def sample_size(pool: Pool) -> Finding:
         f"{detail} With fewer than {FEWEST_RECORDS} of either, a serious leak can go unseen.",
         "Audit again with more: a thousand or more of each resolves an FPR of 0.1%.",
     )
+
+
+def budget(stop: Stop | None, signals: Signals, attacks: Sequence[str]) -> list[Finding]:
+    """A finding if time ran out before there were shadows enough for every attack."""
+    enough = all(signals.rounds >= ATTACKS[name].rounds for name in attacks)
+    if enough or stop is None or stop.reason != OUT_OF_TIME:
+        return []
+    return [
+        Finding(
+            "membership.budget",
+            Status.INCONCLUSIVE,
+            "Too little time",
+            "The time budget ran out before there were shadows enough for the strongest attack.",
+            "Audit again with a larger budget.",
+        )
+    ]
 
 
 def shared_rows(pool: Pool) -> Finding:

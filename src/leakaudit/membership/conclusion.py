@@ -50,7 +50,7 @@ def conclude(
             explained = control.could_explain(rocs[headline])
             findings.append(control.finding())
         findings.append(likeness)
-    findings += failures.findings
+    findings += checks.budget(gathered.stop, signals, options.attacks) + failures.findings
     doubts = any(finding.status in (Status.INCONCLUSIVE, Status.ERROR) for finding in findings)
     findings.insert(0, wording.main_finding(attacks, headline, fpr, explained, doubts))
 
