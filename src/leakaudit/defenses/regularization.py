@@ -53,6 +53,8 @@ def _settings(learner: Any) -> dict[str, Callable[[Any], list[Any]]]:
         return {"alpha": _above(0.1, 1.0, 5.0), "early_stopping": lambda now: [True] * (not now)}
     usual = {"C": _times(0.1, 0.01, 0.001), "alpha": _times(10, 100), "n_neighbors": _times(3, 10)}
     numbers = {k for k, v in learner.get_params(deep=False).items() if isinstance(v, int | float)}
+    # A logistic model refuses alpha once C is set.
+    numbers -= {"alpha"} if "C" in numbers else set()
     return {name: values for name, values in usual.items() if name in numbers}
 
 

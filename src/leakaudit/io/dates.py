@@ -28,7 +28,8 @@ def read_dates(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp] | None":
     """None unless most cells look like dates. Times with a zone become UTC."""
     cells = pa.array(text, pa.large_string())
     with suppress(ValueError):
-        return pd.Series(np.asarray(cells.cast(pa.timestamp("us"))), text.index, name=text.name)
+        times = pd.DatetimeIndex(np.asarray(cells.cast(pa.timestamp("us"))))
+        return pd.Series(times, text.index, name=text.name)
     # A spread of cells settles most columns at once.
     if not text.iloc[:: max(1, len(text) // 200)].str.lower().str.match(DATE).mean() >= 0.5:
         return None

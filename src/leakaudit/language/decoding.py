@@ -93,4 +93,4 @@ def _batches(
             1, min(model.batch_rows(size + length) // width, 4 * model.batch_tokens // size)
         )
         for part in np.array_split(numbers, -(-len(numbers) // count)):
-            yield part, np.array([prompts[number] for number in part])
+            yield part, np.array([prompts[number] for number in part.tolist()])

@@ -62,7 +62,7 @@ def read_texts_with(
     """As `read`, for every token that has a context. Only a group of texts is held at a time."""
     ends = np.cumsum(list(map(len, texts))) // GROUP_CHARACTERS
     for group in np.split(np.arange(len(texts)), np.flatnonzero(np.diff(ends)) + 1):
-        encoded = model.encode([texts[row] for row in group])
+        encoded = model.encode([texts[row] for row in group.tolist()])
         sequences = [model.opened(tokens or [model.start], least=2) for tokens in encoded]
         firsts = [max(1, len(model.lead))] * len(sequences)
         yield from read(model, sequences, firsts, measure, moments=moments, advance=advance)

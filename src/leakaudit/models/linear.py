@@ -29,7 +29,9 @@ class LinearRecipe:
             kind = getattr(model, "penalty", "deprecated")
             if kind not in ("l2", None) and (kind != "deprecated" or model.l1_ratio):
                 return None
-            penalty = 0.0 if kind is None else 1 / model.C
+            # scikit-learn 1.10 replaces C with its inverse, alpha.
+            strength = model.alpha if model.C == "deprecated" else 1 / model.C
+            penalty = 0.0 if kind is None else strength
         elif (
             is_exactly(model, "RidgeClassifier", "Ridge", "LinearRegression") and not model.positive
         ):
@@ -42,7 +44,8 @@ class LinearRecipe:
             if given == "balanced"
             else tuple(given.get(label, 1.0) for label in classes.tolist())
         )
-        return cls(penalty, not hasattr(model, "C"), model.fit_intercept, model.tol, weights)
+        squared_loss = not is_exactly(model, "LogisticRegression")
+        return cls(penalty, squared_loss, model.fit_intercept, model.tol, weights)
 
     def weights(self, labels: NDArray[np.intp], masks: NDArray[np.bool_]) -> NDArray[np.float64]:
         """Each row's weight in a fit on each of `masks`."""

@@ -41,7 +41,7 @@ def _with_chosen_penalty(tuned: Any) -> Any:
     plain = getattr(linear_model, TUNED[type(tuned).__name__])()
     shared = plain.get_params().keys() & tuned.get_params().keys()
     plain.set_params(**{name: copy.deepcopy(getattr(tuned, name)) for name in shared})
-    for name in ("C", "l1_ratio", "alpha"):
+    for name in ("l1_ratio", "alpha" if hasattr(tuned, "alpha_") else "C"):
         if (chosen := np.array(getattr(tuned, f"{name}_", None)).flat[0]) is not None:
             plain.set_params(**{name: float(chosen)})
     fitted = "coef_", "intercept_", "classes_", "n_features_in_", "feature_names_in_"

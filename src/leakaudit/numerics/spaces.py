@@ -54,7 +54,7 @@ class LeafSpace:
         weights = np.array(
             [1 / sizes[tree] for sizes, tree in zip(self._sizes, leaves, strict=True)]
         )
-        return _shared_leaves(leaves, weights, 1 / np.sqrt(2 * weights.sum(axis=0)))
+        return _shared_leaves(leaves, weights, np.asarray(1 / np.sqrt(2 * weights.sum(axis=0))))
 
 
 @compiled

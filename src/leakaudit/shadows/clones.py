@@ -152,7 +152,11 @@ class LinearClones(FleetClones):
     def prepare(self) -> None:
         super().prepare()
         self._X = as_numbers(self._X)
-        if self._learner.solver == "lbfgs" and is_mostly_zero(self._X):
+        if (
+            not self._objective.squared_loss
+            and self._learner.solver in ("lbfgs", "auto")
+            and is_mostly_zero(self._X)
+        ):
             # The same steps to the same fit, without the zeros.
             self._X = sparse.csr_array(self._X)
         self._solver = self._checked_solver()

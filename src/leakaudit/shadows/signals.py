@@ -235,7 +235,7 @@ def _correct_variance(
     Few trees give the right mean probability, but add noise of their own.
     """
     few, full = (Moments(phi[rows], masks[rows], expit).without(None) for rows in (thin, ~thin))
-    ratio = np.sqrt(min(1.0, full.variance.mean() / max(few.variance.mean(), 1e-12)))
+    ratio = np.sqrt(min(1.0, float(full.variance.mean() / (few.variance.mean() + 1e-12))))
     for row in np.flatnonzero(thin):
         mean = np.where(masks[row], few.mean_in, few.mean_out)
         p = np.clip(mean + ratio * (expit(phi[row]) - mean), 1e-12, 1 - 1e-12)

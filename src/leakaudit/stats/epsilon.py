@@ -44,7 +44,7 @@ def one_run_bound(scores: NDArray[Any], planted: NDArray[np.bool_], alpha: float
     depths = np.unique(np.maximum(1, count // np.array([2, 4, 16])))
     tries = []
     for depth in depths:
-        top, bottom = ranked[:depth].sum(), (~ranked[-depth:]).sum()
+        top, bottom = int(ranked[:depth].sum()), int((~ranked[-depth:]).sum())
         tries += [(depth, top), (depth, bottom), (2 * depth, top + bottom)]
 
     def excess(epsilon: float, guesses: int, right: int) -> float:

@@ -187,8 +187,8 @@ class _Finder:
         with suppress(ValueError):
             if self._domain.kind == "date":
                 # The end of a year, month or day is the start of the next.
-                first = low and np.datetime64(low.upper()) + int(not closed[0])
-                after = high and np.datetime64(high.upper()) + int(closed[1])
+                first = low and _later(np.datetime64(low.upper()), not closed[0])
+                after = high and _later(np.datetime64(high.upper()), closed[1])
                 return self._values.between(first, after, (True, False))
             return self._values.between(low and float(low), high and float(high), closed)
         return self._texts(0).between(low, high, closed) if self._domain.kind == "text" else []
@@ -217,3 +217,8 @@ class _Finder:
             padded = loosely(self._domain.texts).str.pad(width, "left", "0")
             self._padded[width] = _Sorted(padded.to_numpy(object))
         return self._padded[width]
+
+
+def _later(time: np.datetime64, by_one: bool) -> Any:
+    """Step forward in the unit that the time was written in."""
+    return time + np.array(int(by_one), time.dtype.str.replace("M8", "m8"))

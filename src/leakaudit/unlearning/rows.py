@@ -55,7 +55,7 @@ class Rows:
 
     @cached_property
     def labels(self) -> NDArray[Any]:
-        return np.sort(pd.Series(self.y, dtype=self.y.dtype).unique()).astype(self.y.dtype)
+        return np.asarray(np.sort(pd.Series(self.y, dtype=self.y.dtype).unique()), self.y.dtype)
 
     @cached_property
     def id_set(self) -> set[str]:

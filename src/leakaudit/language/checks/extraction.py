@@ -141,7 +141,9 @@ def _try(
                 found = attempt(setting.base, prompts, targets, options.beams, advance)
                 base[rows] |= found.by_method.any(axis=0)
     exclusive = np.array([not (other and documents_with(other, p.passage)) for p in probes])
-    return _Trial(probes, own, np.max([each.chance for each in attempts], axis=0), base, exclusive)
+    return _Trial(
+        probes, own, np.array([each.chance for each in attempts]).max(axis=0), base, exclusive
+    )
 
 
 def _for_base(setting: Setting, probe: Probe, length: int) -> tuple[list[int], list[int]]:
@@ -286,7 +288,7 @@ def _measure_filter(
             ]
         )
         exact, near = (
-            Estimate.exact((likeness >= level).sum(), len(trial.probes), "count")
+            Estimate.exact(int((likeness >= level).sum()), len(trial.probes), "count")
             for level in (1, NEAR_COPY)
         )
         rows.append([name, exact, near])

@@ -223,7 +223,7 @@ def surviving(
             start, end = bounds[at], bounds[at + 1]
             if alive[at] and not admits(rule, rows[start:end], weights[start:end], in_full):
                 alive[at] = False
-                allowance -= weights[start:end].sum()
+                allowance -= int(weights[start:end].sum())
                 if allowance < 0:
                     return np.zeros(len(alive), np.bool_)
             for row in range(start, end if alive[at] else start):

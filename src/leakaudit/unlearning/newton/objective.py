@@ -57,7 +57,8 @@ class Objective:
         self.basis: Any = sparse.eye_array(X.shape[1] + 1, width, format="csr")
         self._penalty = np.full((width, 1), recipe.penalty)
         if recipe.intercept and getattr(learner, "solver", None) == "liblinear":
-            self._penalty[-1] /= learner.intercept_scaling**2
+            scaling = learner.intercept_scaling
+            self._penalty[-1] /= 1 if scaling == "deprecated" else scaling**2
         elif recipe.intercept and not penalize_intercept:
             self._penalty[-1] = 0
         self.noise: Floats = np.zeros((width, self._goal.shape[1]))

@@ -143,7 +143,9 @@ class Judge:
         p["different"] = (
             1.0 if is_negligible else significance.departure_p_value(own, others, groups, suspected)
         )
-        gaps = {name: (own - centre)[rows] for name, rows in self._groups.items()}
+        gaps: dict[str, Values] = {
+            name: (own - centre)[rows] for name, rows in self._groups.items()
+        }
         return Result(p, raw.scores, gaps, raw.wrecked)
 
     def _comparison(self, before: Values, after: Values) -> Result:

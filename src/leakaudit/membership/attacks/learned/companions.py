@@ -39,10 +39,8 @@ class Companions:
     def _round(self, rows: slice) -> tuple[Floats, Floats]:
         """Records by shadows: outputs and membership, both less their mean over the round."""
         phi, inside = self._signals.phi[rows], self._signals.masks[rows].astype(np.float32)
-        size = self._signals.round_size
-        return (phi - phi.sum(axis=0) / size).T.copy(), (
-            inside - inside.sum(axis=0) / size
-        ).T.copy()
+        first, second = (np.asarray((a - a.mean(axis=0)).T, order="C") for a in (phi, inside))
+        return first, second
 
 
 def _own_sums(deviations: Floats, inside: Floats) -> Floats:
