@@ -14,7 +14,7 @@ from leakaudit.membership.attacks import ATTACKS
 from leakaudit.numerics.threads import one_core_each
 from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.clones import clone_recipe
-from leakaudit.shadows.training import ShadowTrainer
+from leakaudit.shadows.training import ShadowLoop
 from leakaudit.shadows.workers import Workers
 
 DEFAULT_CELLS = ["adult-logistic", "mnist-logistic", "adult-forest", "adult-mlp"]
@@ -24,7 +24,7 @@ def trained(cell, count, fleets):
     X, y = cell.records()
     candidates = Candidates(X, y, np.unique(y), np.arange(len(y), dtype=np.uint64))
     recipe = clone_recipe(candidates, cell.estimator(), fleets=fleets)
-    trainer = ShadowTrainer(recipe, cell.plan(), None, Workers(1), Progress(disable=True))
+    trainer = ShadowLoop(recipe, cell.plan(), None, Workers(1), Progress(disable=True))
     start = time.perf_counter()
     trainer.extend_to(count // cell.plan().round_size)
     return trainer, (time.perf_counter() - start) / count

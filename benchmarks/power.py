@@ -47,7 +47,7 @@ def signals_of(cell, shadows, masks, round_size, thin=()):
 
 def lira_variants(trial):
     """Ours, and the paper's two. The baseline is whichever does best on the targets."""
-    sides = trial.phi_sides
+    sides = trial.phi_statistics
     per_record = [
         squares / max(1, count - 1) + 1e-12
         for squares, count in (

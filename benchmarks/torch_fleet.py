@@ -6,7 +6,7 @@ import torch
 from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks.timing import fastest
-from leakaudit.shadows.fleets.pytorch import STACK
+from leakaudit.shadows.pytorch import STACK
 from studies.ml_leaks import data, networks
 from studies.results import markdown
 

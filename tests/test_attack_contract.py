@@ -50,7 +50,7 @@ def test_false_alarms_stay_below_five_percent(innocent_reports):
 @every_attack
 def test_a_planted_leak_is_found(leaky, attack):
     outsider = Outsider(data=records(1200, seed=1))
-    if Need.INTERIOR in ATTACKS[attack].needs or attack == "label_only":
+    if Need.WEIGHTS in ATTACKS[attack].needs or attack == "label_only":
         members, nonmembers = split(600, features=200, classes=4)
         leaky, outsider = (LogisticRegression(C=0.1).fit(*members), members, nonmembers), None
     report = audit_model(*leaky, attacks=[attack], shadows=8, outsider=outsider)
@@ -109,7 +109,7 @@ def test_serial_equals_parallel(leaky, leaky_report):
 @pytest.mark.parametrize("classes", [2, 4])
 def test_scores_are_finite_at_probability_zero_and_one(classes):
     members, nonmembers = split(600, classes=classes)
-    possible = [name for name, attack in ATTACKS.items() if Need.INTERIOR not in attack.needs]
+    possible = [name for name, attack in ATTACKS.items() if Need.WEIGHTS not in attack.needs]
     report = audit_model(
         DecisionTreeClassifier().fit(*members), members, nonmembers, attacks=possible
     )

@@ -17,7 +17,7 @@ from leakaudit import audit_model
 from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.clones import clone_recipe
 from leakaudit.shadows.plan import Plan
-from leakaudit.shadows.training import ShadowTrainer
+from leakaudit.shadows.training import ShadowLoop
 from leakaudit.shadows.workers import Workers
 from tests.synthetic import forest, people, people_pipeline, records, split
 
@@ -29,7 +29,7 @@ def shadows(model, X, y, fleets, rounds=1):
     classes, labels = np.unique(y, return_inverse=True)
     candidates = Candidates(X, labels, classes, np.arange(len(y), dtype=np.uint64))
     recipe = clone_recipe(candidates, model, fleets=fleets)
-    trainer = ShadowTrainer(recipe, Plan(0.5, 0), None, Workers(1), Progress(disable=True))
+    trainer = ShadowLoop(recipe, Plan(0.5, 0), None, Workers(1), Progress(disable=True))
     trainer.extend_to(rounds)
     return np.array([trainer.observations[at].phi for at in range(2 * rounds)]), recipe.description
 

@@ -10,14 +10,14 @@ class InputError(ValueError):
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:
-    """Names for a message, quoted, and cut short if there are many."""
+    """Quote names for a message, and cut the list short if there are many."""
     quoted = [repr(str(name)) for name in names]
     rest = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + rest
 
 
 def refuse_unknown(audit: Callable[..., object], unknown: Iterable[str]) -> None:
-    """For the `**unknown` of a public function: an error that names its real options."""
+    """Refuse the `**unknown` of a public function, and name its real options."""
     if unknown:
         parameters = inspect.signature(audit).parameters.values()
         valid = [option.name for option in parameters if option.kind == option.KEYWORD_ONLY]
@@ -33,11 +33,16 @@ def printable(text: str) -> str:
 
 @contextmanager
 def as_bad_input(what: str, remedy: str) -> Iterator[None]:
-    """For a call of the user's own model or function, whose failure isn't ours."""
+    """Wrap a call of the user's own model or function, whose failure isn't ours.
+
+    Its message may quote records and would end up in logs, so only its type is named.
+    """
     try:
         yield
     except InputError:
         raise
     except Exception as problem:
-        cause = str(problem).strip().partition("\n")[0]
-        raise InputError(f"{what} ({type(problem).__name__}: {cause}). {remedy}") from problem
+        raise InputError(
+            f"{what} ({type(problem).__name__}). {remedy} The cause may quote records; to see it,"
+            " run `leakaudit --debug ...` or read this error's __context__."
+        ) from None

@@ -37,6 +37,6 @@ class Failures:
             )
 
     def private(self) -> dict[str, tuple[str, str]]:
-        """For `Report.of`."""
+        """Return the file for private/, if any step failed."""
         file = "Tracebacks of failed steps, which may quote the data", self.tracebacks
         return {"errors.txt": file} if self.tracebacks else {}

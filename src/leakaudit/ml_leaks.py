@@ -5,8 +5,8 @@ Each attack takes probabilities and gives a score per record; above 0 means memb
 
 from leakaudit.membership.attacks.ml_leaks import largest, shadow_attack, threshold_attack
 from leakaudit.membership.attacks.shokri import per_class_attack
-from leakaudit.membership.outsiders.made_up import random_inputs, synthesize
 from leakaudit.membership.outsiders.scoring import measure
+from leakaudit.membership.outsiders.synthetic import random_inputs, synthesize
 from leakaudit.shadows.outside import Practice
 
 __all__ = [

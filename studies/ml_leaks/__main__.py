@@ -27,8 +27,8 @@ def results(bench, experiment):
     if not file.exists():
         print("Running", experiment.__name__, flush=True)
         rows = pd.DataFrame(experiment(bench))
-        made_up = [name for name in rows["data"].unique() if data.load(name).synthetic]
-        rows = rows.replace({name: f"{name} (synthetic)" for name in made_up})
+        synthetic = [name for name in rows["data"].unique() if data.load(name).synthetic]
+        rows = rows.replace({name: f"{name} (synthetic)" for name in synthetic})
         rows.to_csv(file.with_suffix(".part"), index=False)
         file.with_suffix(".part").replace(file)
     return pd.read_csv(file, dtype={"attack": str})

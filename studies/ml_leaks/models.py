@@ -96,8 +96,8 @@ class Bench:
         outputs = Outputs(posteriors, y, inside, posteriors[:0])
         if number != TARGET:
             return outputs
-        made_up = ml_leaks.random_inputs(X, posteriors.argmax(axis=1), seed=seed)
-        return replace(outputs, random=predict(model, made_up, data.classes))
+        synthetic = ml_leaks.random_inputs(X, posteriors.argmax(axis=1), seed=seed)
+        return replace(outputs, random=predict(model, synthetic, data.classes))
 
 
 def fitted(learner, X, y, seed):

@@ -10,11 +10,11 @@ from leakaudit.attribute import attacks
 from leakaudit.attribute.attacks import Answers, Guesses
 from leakaudit.attribute.conclusion import conclude
 from leakaudit.attribute.secret import Secret
+from leakaudit.core.preparation import Prepared, prepare_inputs, wrap_prediction_errors
 from leakaudit.errors import InputError, refuse_unknown
 from leakaudit.failures import Failures
 from leakaudit.membership.gathering import cores
 from leakaudit.membership.options import Options
-from leakaudit.membership.subject import Subject, examined, first_contact
 from leakaudit.models.reading import Kind
 from leakaudit.numerics.threads import in_threads
 from leakaudit.report.document import Report
@@ -56,13 +56,13 @@ def audit_attribute(
     given = locals()
     refuse_unknown(audit_attribute, unknown)
     options, failures = Options.among(given), Failures("attribute")
-    with examined(model, members, nonmembers, options) as subject:
-        candidates, workers = subject.pool.candidates, cores(options)
+    with prepare_inputs(model, members, nonmembers, options) as prepared:
+        candidates, workers = prepared.pool.candidates, cores(options)
         hidden = Secret.of(candidates.X, secret, tolerance, columns)
-        if min(hidden.known[subject.pool.is_member == side].sum() for side in (0, 1)) < 10:
+        if min(hidden.known[prepared.pool.is_member == side].sum() for side in (0, 1)) < 10:
             raise InputError(f"Fewer than 10 records of one set have a {hidden.name}. Give more.")
-        with first_contact():
-            answers = Answers.of(subject.target, candidates, hidden, subject.pool.is_member)
+        with wrap_prediction_errors():
+            answers = Answers.of(prepared.target, candidates, hidden, prepared.pool.is_member)
         guesses = {
             "marginal": attacks.marginal(hidden),
             "score": attacks.from_score(answers, hidden),
@@ -73,18 +73,18 @@ def audit_attribute(
             belief = attacks.belief_without_model(candidates, hidden, seed, workers)
             guesses["no_model"] = hidden.guess(belief)
             guesses["learned"] = attacks.learned(answers, hidden, belief, lot, workers)
-        if subject.setting.has_shadows:
+        if prepared.setting.has_shadows:
             with failures.of("Training the reference models"):
-                guesses["reference"] = _by_reference(subject, hidden, lot % 2 == 1, options)
-        return conclude(subject, hidden, guesses, options, failures)
+                guesses["reference"] = _by_reference(prepared, hidden, lot % 2 == 1, options)
+        return conclude(prepared, hidden, guesses, options, failures)
 
 
 def _by_reference(
-    subject: Subject, secret: Secret, is_odd: NDArray[np.bool_], options: Options
+    prepared: Prepared, secret: Secret, is_odd: NDArray[np.bool_], options: Options
 ) -> Guesses:
     """Two models, each on half of the non-members. A record is asked of one that never saw it."""
-    pool, candidates = subject.pool, subject.pool.candidates
-    recipe = recipe_for(candidates, subject.target, options.train, fleets=False)
+    pool, candidates = prepared.pool, prepared.pool.candidates
+    recipe = recipe_for(candidates, prepared.target, options.train, fleets=False)
     recipe.prepare()
 
     def guess(half: NDArray[np.bool_]) -> Guesses:

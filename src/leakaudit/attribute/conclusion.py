@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from leakaudit.attribute import wording
 from leakaudit.attribute.attacks import Guesses
 from leakaudit.attribute.secret import Secret
+from leakaudit.core.pool import Pool
+from leakaudit.core.preparation import Prepared
 from leakaudit.failures import Failures
 from leakaudit.findings import Estimate, Finding, Status, verdict_of
 from leakaudit.membership import checks
 from leakaudit.membership.options import Options
-from leakaudit.membership.pool import Pool
 from leakaudit.membership.provenance import origin_of
-from leakaudit.membership.subject import Subject
 from leakaudit.report.contents import Contents
 from leakaudit.report.document import Report
 from leakaudit.report.sections import Section, Table
@@ -60,13 +60,13 @@ class Success:
 
 
 def conclude(
-    subject: Subject,
+    prepared: Prepared,
     secret: Secret,
     guesses: dict[str, Guesses],
     options: Options,
     failures: Failures,
 ) -> Report:
-    pool, seen = subject.pool, Success.of(subject.pool, secret, guesses)
+    pool, seen = prepared.pool, Success.of(prepared.pool, secret, guesses)
     best, main, split = _member_gap(seen, secret)
     sizes = int(seen.is_member.sum()), int((~seen.is_member).sum())
     doubts = [checks.sample_size(*sizes, audit="attribute"), split, *failures.findings]
@@ -99,7 +99,7 @@ def conclude(
         findings=findings,
         sections=[Section("The attacks and their controls", wording.TABLE, table)],
         untested=wording.untested(secret, has_reference="reference" in guesses),
-        provenance=origin_of(subject, options.seed, secret=secret.name, headline_attack=best),
+        provenance=origin_of(prepared, options.seed, secret=secret.name, headline_attack=best),
     )
     return Report.of(contents, _per_record(pool, secret, guesses) | failures.private())
 

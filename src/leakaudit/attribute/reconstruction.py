@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakaudit.attribute.inversion import contact_sheet, inverted
+from leakaudit.core.preparation import Prepared, prepare_inputs
 from leakaudit.errors import InputError, refuse_unknown
 from leakaudit.failures import Failures
 from leakaudit.findings import Estimate, Finding, Status, verdict_of
 from leakaudit.membership import checks
 from leakaudit.membership.options import Options
 from leakaudit.membership.provenance import origin_of
-from leakaudit.membership.subject import Subject, examined
 from leakaudit.models import records
 from leakaudit.models.predictor import Predictor
 from leakaudit.models.pytorch.module import TorchModel
@@ -56,8 +56,8 @@ def audit_reconstruction(
     given = locals()
     refuse_unknown(audit_reconstruction, unknown)
     options, failures = Options.among(given), Failures("reconstruction")
-    with examined(model, members, nonmembers, options) as subject:
-        pool, target = subject.pool, subject.target
+    with prepare_inputs(model, members, nonmembers, options) as prepared:
+        pool, target = prepared.pool, prepared.target
         if (
             not isinstance(target.model, TorchModel)
             or target.classes is None
@@ -71,15 +71,15 @@ def audit_reconstruction(
                 f"The records have shape {X.shape[1:]}. Give `shape`, that of one picture."
             )
         pictures = {"model": _pictures(target, X)}
-        if subject.setting.has_shadows:
+        if prepared.setting.has_shadows:
             with failures.of("Training the reference model"):
                 recipe = recipe_for(pool.candidates, target, train, fleets=False)
                 reference = recipe.model(Shadow(0, ~pool.is_member, seed % 2**31))
                 pictures["reference"] = _pictures(reference, X)
         flat = X.reshape(len(X), -1) - X.mean(axis=0, dtype=np.float32).ravel()
-        means = [_class_means(flat, subject, side, count) for side in (True, False)]
+        means = [_class_means(flat, prepared, side, count) for side in (True, False)]
         sheet = contact_sheet([*pictures.values(), *means], shape)
-        contents = _contents(subject, flat, pictures, means[1], options, failures)
+        contents = _contents(prepared, flat, pictures, means[1], options, failures)
     about = (
         "A row per class: its reconstruction, any reference model's, the members' mean and the"
         " non-members'. Each is the difference from the mean of all pictures"
@@ -93,8 +93,8 @@ def _pictures(model: Predictor, X: NDArray[Any]) -> NDArray[np.float64]:
     return inverted(model.model, model.kind, len(model.classes), X).reshape(len(model.classes), -1)
 
 
-def _class_means(flat: NDArray[Any], subject: Subject, members: bool, count: int) -> NDArray[Any]:
-    pool = subject.pool
+def _class_means(flat: NDArray[Any], prepared: Prepared, members: bool, count: int) -> NDArray[Any]:
+    pool = prepared.pool
     own = (pool.candidates.labels == np.arange(count)[:, None]) & (pool.is_member == members)
     return np.asarray(own.astype(np.float32) @ flat / np.maximum(1, own.sum(axis=1))[:, None])
 
@@ -109,21 +109,21 @@ def _recognizable(pictures: NDArray[Any], means: NDArray[Any]) -> Estimate:
 
 
 def _contents(
-    subject: Subject,
+    prepared: Prepared,
     flat: NDArray[Any],
     pictures: dict[str, NDArray[np.float64]],
     unseen_means: NDArray[Any],
     options: Options,
     failures: Failures,
 ) -> Contents:
-    pool, count = subject.pool, len(unseen_means)
+    pool, count = prepared.pool, len(unseen_means)
     labels = np.minimum(pool.candidates.labels, count - 1)
     likeness = (flat @ _unit(pictures["model"]).T)[np.arange(len(flat)), labels]
     usual = np.bincount(labels, likeness) / np.maximum(1, np.bincount(labels))
     roc = pool.roc(likeness - usual[labels])
     metrics = {"recognizable": _recognizable(pictures["model"], unseen_means)}
     if "reference" in pictures:
-        member_means = _class_means(flat, subject, True, count)
+        member_means = _class_means(flat, prepared, True, count)
         metrics["reference_recognizable"] = _recognizable(pictures["reference"], member_means)
     metrics["auc"], p_value = AUC.estimate(roc), separation_p_value(roc)
     doubts = [checks.sample_size(*pool.sizes, audit="reconstruction"), *failures.findings]
@@ -169,5 +169,5 @@ def _contents(
         metric_titles={name: TITLES[name] for name in metrics},
         findings=[main, look, *doubts],
         untested=[Untested("Generative priors", "With one, an attacker gets sharper pictures.")],
-        provenance=origin_of(subject, options.seed),
+        provenance=origin_of(prepared, options.seed),
     )

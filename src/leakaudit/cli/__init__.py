@@ -19,7 +19,7 @@ from leakaudit.cli import (
     tables,
     unlearning,
 )
-from leakaudit.cli.exits import BAD_INPUT, CRASH, until_exit
+from leakaudit.cli.exits import BAD_INPUT, CRASH, print_crash, until_exit
 from leakaudit.errors import InputError, printable
 from leakaudit.version import __version__
 
@@ -52,6 +52,9 @@ app.command("demo")(demo.command)
 @app.callback(invoke_without_command=True)
 def _options(
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="Show errors in full. They may quote records.")
+    ] = False,
 ) -> None:
     """Find out what a model or table reveals about the people in it."""
     if version:
@@ -64,12 +67,15 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(50_000)
     # Arrow's own allocator reserves a gigabyte at once, which a cap on memory counts as used.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
         with until_exit:
             app(arguments, prog_name="leakaudit")
     except InputError as problem:
+        if "--debug" in arguments and problem.__context__:
+            traceback.print_exception(problem.__context__)
         print("Error:", printable(str(problem)), file=sys.stderr)
         sys.exit(BAD_INPUT)
-    except Exception:
-        traceback.print_exc()
+    except Exception as problem:
+        print_crash(problem, "--debug" in arguments)
         sys.exit(CRASH)

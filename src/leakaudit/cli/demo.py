@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from leakaudit.errors import InputError
-from leakaudit.extras import skops_io
 
 PATIENTS = 4000
 NOTICE = "Written by `leakaudit demo`. The patients are synthetic.\n"
@@ -62,7 +61,9 @@ def _write_example(model_file: Path, members_file: Path, nonmembers_file: Path) 
     encoder = make_column_transformer((OneHotEncoder(), ["sex", "ward"]), remainder="passthrough")
     model = make_pipeline(encoder, RandomForestClassifier(random_state=0))
     half = PATIENTS // 2
-    skops_io().dump(model.fit(X[:half], y[:half]), model_file)
+    import skops.io
+
+    skops.io.dump(model.fit(X[:half], y[:half]), model_file)
     table = X.assign(readmitted=y)
     table[:half].to_csv(members_file, index=False)
     table[half:].to_csv(nonmembers_file, index=False)

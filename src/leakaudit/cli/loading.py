@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from leakaudit.core.inputs import Labelled
 from leakaudit.errors import InputError
-from leakaudit.membership.inputs import Labelled
 from leakaudit.models import records
 from leakaudit.models.files import load_model
 

@@ -1,7 +1,7 @@
 """`leakaudit model`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -80,16 +80,25 @@ def command(
     cluster: o.Cluster = None,
 ) -> None:
     """Audit a trained model for membership leakage."""
-    given: dict[str, Any] = dict(locals())
     from leakaudit.cli.loading import imported
     from leakaudit.cli.output import check_output_folder, finish
-    from leakaudit.cli.sets import load_given, read_sets
+    from leakaudit.cli.sets import load, read_sets
     from leakaudit.membership.audit import audit_model
     from leakaudit.membership.outsiders.settings import COMBINING, Outsider
 
     check_output_folder(out, [Path(model), members, nonmembers, outsider_data, transfer_data])
-    endpoint = "protocol output token_variable batch_size max_queries rate timeout retries"
-    loaded, notes = load_given(given, outsider_data, **o.passed_on(given, endpoint))
+    files, groups = [members, nonmembers, outsider_data], o.listed(by) or []
+    loaded = load(
+        *(model, files, label, names, train, module, trust, [person, ids], sample_weight, groups),
+        protocol=protocol,
+        output=output,
+        token_variable=token_variable,
+        batch_size=batch_size,
+        max_queries=max_queries,
+        rate=rate,
+        timeout=timeout,
+        retries=retries,
+    )
     attacker = None
     if outsider or outsider_data or outsider_train or transfer_data or statistic != "max":
         attacker = Outsider(
@@ -107,11 +116,26 @@ def command(
         attacks=o.listed(attacks),
         outsider=attacker,
         augment=int(augment) if augment and augment.isdecimal() else imported(augment),
-        classes=loaded.classes(o.listed(classes)),
-        by={name: loaded.pair(name) for name in o.listed(by) or ()},
+        classes=loaded.classes(classes),
+        by={name: loaded.pair(name) for name in groups},
         cache=out / "private",
-        **notes,
-        **o.passed_on(given, "access shadows budget fleets label_queries outputs max_tpr at_fpr"),
-        **o.passed_on(given, "fail_on_leak claimed_epsilon member_share seed n_jobs cluster"),
+        train=loaded.train,
+        person=loaded.pair(person),
+        ids=loaded.pair(ids),
+        sample_weight=loaded.weights(sample_weight),
+        access=access,
+        shadows=shadows,
+        budget=budget,
+        fleets=fleets,
+        label_queries=label_queries,
+        outputs=outputs,
+        max_tpr=max_tpr,
+        at_fpr=at_fpr,
+        fail_on_leak=fail_on_leak,
+        claimed_epsilon=claimed_epsilon,
+        member_share=member_share,
+        seed=seed,
+        n_jobs=n_jobs,
+        cluster=cluster,
     )
     finish(report, out)

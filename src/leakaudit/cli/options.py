@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -33,14 +33,16 @@ Module = Annotated[
 ]
 Trust = Annotated[bool, Option("--trust", help="Let the model file run code.")]
 Access = Annotated[
-    str | None, Option(help="What the attacker gets: labels, scores or model. Default: the most.")
+    Literal["labels", "scores", "model"] | None,
+    Option(help="What the attacker gets: labels, scores or model. Default: the most."),
 ]
 Attacks = Annotated[
     str | None, Option(metavar=NAMES, help="Attacks to run. Default: all that suit.")
 ]
 Shadows = Annotated[int | None, Option(help="Shadow models. Default: until more stop helping.")]
 Outputs = Annotated[
-    str | None, Option(help="logits, probabilities, labels or values. Default: the numbers tell.")
+    Literal["logits", "probabilities", "labels", "values"] | None,
+    Option(help="logits, probabilities, labels or values. Default: inferred."),
 ]
 Classes = Annotated[str | None, Option(metavar=NAMES, help="The label of each output, in order.")]
 By = Annotated[str | None, Option(metavar=NAMES, help="Columns whose subgroups to compare.")]
@@ -63,8 +65,3 @@ Jobs = Annotated[int, Option(help="Cores to use; -1 for all.")]
 
 def listed(names: str | None) -> list[str] | None:
     return None if names is None else [name.strip() for name in names.split(",") if name.strip()]
-
-
-def passed_on(arguments: dict[str, Any], names: str) -> dict[str, Any]:
-    """The arguments that mean the same in Python."""
-    return {name: arguments[name] for name in names.split()}

@@ -1,7 +1,7 @@
 """`leakaudit predictions` and `leakaudit plan`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -42,7 +42,6 @@ def command(
     n_jobs: o.Jobs = -1,
 ) -> None:
     """Audit a model from its saved outputs."""
-    given: dict[str, Any] = dict(locals())
     from leakaudit.cli.output import check_output_folder, finish
     from leakaudit.cli.saved_outputs import read_outputs, read_shadows
     from leakaudit.membership.predictions import audit_predictions
@@ -54,18 +53,24 @@ def command(
     )
     masks, shadows = read_shadows(plan, shadow_outputs, loaded.features)
     report = audit_predictions(
-        *loaded.sets,
+        loaded.sets[0],
+        loaded.sets[1],
         features=features,
         plan=masks,
         shadow_outputs=shadows,
         attacks=o.listed(attacks),
-        classes=loaded.classes(o.listed(classes)),
+        classes=loaded.classes(classes),
         by={name: loaded.pair(name) for name in groups},
         person=loaded.pair(person),
         ids=loaded.pair(ids),
-        **o.passed_on(
-            given, "outputs max_tpr at_fpr fail_on_leak claimed_epsilon member_share seed n_jobs"
-        ),
+        outputs=outputs,
+        max_tpr=max_tpr,
+        at_fpr=at_fpr,
+        fail_on_leak=fail_on_leak,
+        claimed_epsilon=claimed_epsilon,
+        member_share=member_share,
+        seed=seed,
+        n_jobs=n_jobs,
     )
     finish(report, out)
 

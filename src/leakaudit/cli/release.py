@@ -1,7 +1,6 @@
 """`leakaudit run`, `leakaudit diff` and `leakaudit schema`"""
 
 import os
-import traceback
 from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from leakaudit.cli import options as o
-from leakaudit.cli.exits import CRASH, FAILED
+from leakaudit.cli.exits import CRASH, FAILED, print_crash
 from leakaudit.errors import InputError, printable
 from leakaudit.findings import Finding, Status
 
@@ -46,7 +45,7 @@ def run_command(
             except InputError as problem:
                 raise InputError(f"[{audit.name}] {problem}") from None
             except Exception as problem:
-                traceback.print_exc()
+                print_crash(problem, context.find_root().params["debug"])
                 Report.remove(folder / audit.name)
                 failed.append(_crash(audit.name, problem))
             say("")
@@ -88,6 +87,9 @@ def _crash(name: str, problem: Exception) -> Finding:
 def diff_command(
     before: Annotated[Path, Argument(metavar="BEFORE", help="A report's folder or JSON file.")],
     after: Annotated[Path, Argument(metavar="AFTER")],
+    fail_on_worse: Annotated[
+        bool, Option("--fail-on-worse", help="Fail if anything changed for the worse.")
+    ] = False,
     fail_on_change: Annotated[
         bool, Option("--fail-on-change", help="Fail if any figure changed beyond noise.")
     ] = False,
@@ -100,13 +102,14 @@ def diff_command(
     from leakaudit.release.difference import diff_reports
 
     rows = diff_reports(before, after)
-    shown = rows.drop(columns="beyond_noise")
-    table = Table(*map(str.capitalize, shown.columns), box=None, pad_edge=False)
-    for cells in shown.to_numpy():
-        table.add_row(*(Text(printable(cell)) for cell in cells))
-    changed = int(rows["beyond_noise"].sum())
+    shown = rows.drop(columns=["beyond_noise", "worse"])
+    table = Table(*map(str.capitalize, shown.columns), "", box=None, pad_edge=False)
+    for cells, is_worse in zip(shown.to_numpy(), rows["worse"], strict=True):
+        table.add_row(*(Text(printable(cell)) for cell in cells), "worse" * is_worse)
+    changed, worse = int(rows["beyond_noise"].sum()), int(rows["worse"].sum())
     say(table, "", f"{changed or 'No'} figure{'s' * (changed > 1)} changed beyond noise.")
-    if changed and fail_on_change:
+    say(f"{worse or 'No'} change{'s are' if worse > 1 else ' is'} for the worse.")
+    if (changed and fail_on_change) or (worse and fail_on_worse):
         raise typer.Exit(FAILED)
 
 

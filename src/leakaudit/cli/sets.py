@@ -11,16 +11,18 @@ import pandas as pd
 
 from leakaudit.cli.loading import imported, module_with_weights, named_model, needs_records
 from leakaudit.cli.options import listed
+from leakaudit.core.inputs import Labelled
 from leakaudit.errors import InputError, listing
 from leakaudit.io.archives import check_archive
 from leakaudit.io.cells import Column
 from leakaudit.io.tables import read_table
-from leakaudit.membership.inputs import Labelled
 from leakaudit.models.adapters import Adapter
 from leakaudit.models.outputs import is_a, steps_of
 from leakaudit.models.predictor import adapted, estimator_classes
-from leakaudit.models.schema import describe_columns, input_columns, own_categoricals
+from leakaudit.models.schema import describe_columns, input_columns, input_width, own_categoricals
 from leakaudit.spellings import match_categories, spelling
+
+BALANCED = "balanced"
 
 
 @dataclass(frozen=True)
@@ -36,55 +38,33 @@ class Loaded:
     def pair(self, name: str | None) -> Any:
         return None if name is None else tuple(table[name] for table in self.tables[:2])
 
-    def classes(self, names: list[str] | None) -> list[Any] | None:
-        """Typed as the labels are."""
+    def weights(self, name: str | None) -> Any:
+        return name if name == BALANCED else self.pair(name)
+
+    def classes(self, names: str | None) -> list[Any] | None:
+        """Give the names of --classes the types that the labels have."""
         known = tuple(pd.unique(self.sets[0][1]).tolist())
-        return None if names is None else match_categories(pd.Series(names), known).tolist()
-
-
-def load_given(
-    given: dict[str, Any], third: Path | None = None, **endpoint: Any
-) -> tuple[Loaded, dict[str, Any]]:
-    """By a command's arguments. Also gives the audit's options that say how rows were used."""
-    person, ids, weighing = (given.get(name) for name in ("person", "ids", "sample_weight"))
-    weights = None if weighing == "balanced" else weighing
-    loaded = load(
-        given["model"],
-        list(filter(None, (given["members"], given["nonmembers"], third))),
-        given["label"],
-        train=given["train"],
-        module=given["module"],
-        trust=given.get("trust", False),
-        marks=[person, ids],
-        groups=listed(given.get("by")) or [],
-        weights=weights,
-        header=listed(given["names"]),
-        **endpoint,
-    )
-    notes = {"train": loaded.train, "person": loaded.pair(person), "ids": loaded.pair(ids)}
-    return loaded, notes | {"sample_weight": loaded.pair(weights) or weighing}
+        return None if names is None else match_categories(pd.Series(listed(names)), known).tolist()
 
 
 def load(
     model: str,
-    files: Sequence[Path],
+    files: Sequence[Path | None],
     label: str,
-    *,
+    names: str | None,
     train: str | None,
     module: str | None,
-    trust: bool,
+    trust: bool = False,
     marks: Sequence[str | None] = (),
-    groups: Sequence[str] = (),
     weights: str | None = None,
-    header: Sequence[str] | None = None,
+    groups: Sequence[str] = (),
     **endpoint: Any,
 ) -> Loaded:
     """`marks` are columns that aren't features unless the model says so. `groups` may be."""
-    recipe = imported(train)
+    recipe, weights = imported(train), None if weights == BALANCED else weights
     target = None if needs_records(model) else adapted(named_model(model, trust, **endpoint))
-    sets, tables, features = read_sets(
-        target, files, label, list(filter(None, marks)), groups, weights, header
-    )
+    given, marked = list(filter(None, files)), list(filter(None, marks))
+    sets, tables, features = read_sets(target, given, label, marked, groups, weights, listed(names))
     if target is None:
         target = module_with_weights(model, imported(module), recipe, sets[0])
     return Loaded(target, recipe, sets, tables, features)
@@ -114,9 +94,7 @@ def read_sets(
     if names is None:
         found = read_table(files[0], others | label_column, others=True, names=header).columns
         names = [name for name in found if name not in (label, *marks, *numbers)]
-        if len(fewer := [n for n in names if n not in groups]) == getattr(
-            model, "n_features_in_", 0
-        ):
+        if len(fewer := [n for n in names if n not in groups]) == input_width(model):
             names = fewer
     elif spelling(label) in map(spelling, names):
         raise InputError(

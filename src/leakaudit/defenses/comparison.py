@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from leakaudit.core import inputs
+from leakaudit.core.preparation import Prepared, prepare_inputs
 from leakaudit.defenses.menu import Facts, menu
 from leakaudit.defenses.reporting import Comparison, comparison
 from leakaudit.defenses.rows import MEMBER, NONMEMBER, Records
@@ -13,9 +15,7 @@ from leakaudit.defenses.trials import Trial
 from leakaudit.errors import InputError, refuse_unknown
 from leakaudit.failures import Failures
 from leakaudit.io.progress import progress_bar
-from leakaudit.membership import inputs
 from leakaudit.membership.options import Options
-from leakaudit.membership.subject import Subject, examined
 from leakaudit.models.adapters import Access
 from leakaudit.models.features import is_numeric, learners_view
 from leakaudit.stats.figures import tpr_figure
@@ -63,10 +63,13 @@ def compare_defenses(
     given = locals()
     refuse_unknown(compare_defenses, unknown)
     options, failures = Options.among(given), Failures("defenses")
-    with examined(model, members, nonmembers, options) as subject, progress_bar(progress) as bar:
-        everyone = Records.of(subject, _more(subject, more, options), seed)
+    with (
+        prepare_inputs(model, members, nonmembers, options) as prepared,
+        progress_bar(progress) as bar,
+    ):
+        everyone = Records.of(prepared, _more(prepared, more, options), seed)
         _refuse_too_few(everyone, options)
-        candidates, untested = menu(_facts(subject, everyone, options), defenses)
+        candidates, untested = menu(_facts(prepared, everyone, options), defenses)
         unseen = held_out(everyone) if max_tpr else everyone.where(everyone.role == NONMEMBER)
         original = Trial.of(candidates[0], everyone.used_by("same"), unseen, seed, model)
         original.audit(options)
@@ -75,9 +78,9 @@ def compare_defenses(
         return comparison(search, untested)
 
 
-def _facts(subject: Subject, everyone: Records, options: Options) -> Facts:
-    target, train = subject.target, options.train
-    if not subject.setting.has_shadows:
+def _facts(prepared: Prepared, everyone: Records, options: Options) -> Facts:
+    target, train = prepared.target, options.train
+    if not prepared.setting.has_shadows:
         raise InputError(
             "Defenses retrain the model. Say how it is trained with train(X, y, seed), a"
             " TorchRecipe or --train."
@@ -90,20 +93,20 @@ def _facts(subject: Subject, everyone: Records, options: Options) -> Facts:
         is_numeric=is_numeric(learners_view(train, everyone.X, everyone.y)),
         has_weights=everyone.weights is not None,
         has_duplicates=pd.Index(everyone.hashes[everyone.role == MEMBER]).has_duplicates,
-        has_more=len(everyone.y) > len(subject.pool.position),
-        access=subject.setting.access,
+        has_more=len(everyone.y) > len(prepared.pool.position),
+        access=prepared.setting.access,
     )
 
 
-def _more(subject: Subject, more: Any, options: Options) -> inputs.Labelled | None:
+def _more(prepared: Prepared, more: Any, options: Options) -> inputs.Labelled | None:
     if more is None:
         return None
     if options.person is not None or options.sample_weight is not None:
         raise InputError("more has no people or weights. Leave it out, or those.")
-    known = inputs.RecordSet(subject.pool.candidates.X, subject.pool.candidates.y, "members")
+    known = inputs.RecordSet(prepared.pool.candidates.X, prepared.pool.candidates.y, "members")
     further = inputs.unpack(more, "further records")
-    inputs.check_labels(further, subject.target.classes, were_trained_on=True)
-    return inputs.model_inputs(subject.target.model, [known, further])[1]
+    inputs.check_labels(further, prepared.target.classes, were_trained_on=True)
+    return inputs.model_inputs(prepared.target.model, [known, further])[1]
 
 
 def _refuse_too_few(everyone: Records, options: Options) -> None:

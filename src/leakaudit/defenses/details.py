@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from leakaudit.core import claims
 from leakaudit.defenses.one_run import canary_bound
 from leakaudit.defenses.rows import MEMBER, RISKIEST
 from leakaudit.defenses.search import Search
 from leakaudit.defenses.trials import Trial
-from leakaudit.findings import Estimate, Finding
-from leakaudit.membership import claims
+from leakaudit.findings import SMALLEST_GROUP, Estimate, Finding
 from leakaudit.report.sections import Section, Table
-from leakaudit.stats.figures import SMALLEST_GROUP, proportion
+from leakaudit.stats.figures import proportion
 
 ADVICE = ["Only differential privacy bounds every attack. The rest faced only these."]
 LAYERS = {"The next tenth": (RISKIEST, 2 * RISKIEST), "The rest": (2 * RISKIEST, 1.0)}

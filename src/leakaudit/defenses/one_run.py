@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leakaudit.core import claims, inputs
+from leakaudit.core.pool import candidates_of
+from leakaudit.core.preparation import limit_threads_and_warnings
 from leakaudit.defenses.menu import claim_of
 from leakaudit.errors import InputError, refuse_unknown
 from leakaudit.findings import Estimate, Status
-from leakaudit.membership import claims, inputs
 from leakaudit.membership.options import Options
-from leakaudit.membership.outsiders.made_up import random_inputs
-from leakaudit.membership.pool import candidates_of
-from leakaudit.membership.subject import quietly
+from leakaudit.membership.outsiders.synthetic import random_inputs
 from leakaudit.models import records
-from leakaudit.models.fitting import fitted
 from leakaudit.models.predictor import Predictor, adapted
+from leakaudit.models.trainer import fitted
 from leakaudit.report.contents import Contents, PolicyResult, Summary, Untested
 from leakaudit.report.document import Report
 from leakaudit.report.origin import origin
@@ -77,7 +77,7 @@ def audit_epsilon(
     if train is None or claimed is None or not FEWEST <= canaries <= MOST:
         raise InputError(f"Give train, claimed_epsilon, and {FEWEST} to {MOST:,} canaries.")
     rows = inputs.unpack(members, "members")
-    with quietly():
+    with limit_threads_and_warnings():
         bound = canary_bound(train, rows.X, rows.y, rows.tensors, seed, canaries)
     finding = replace(
         claims.claim_finding(claimed, bound, "epsilon.claim"),

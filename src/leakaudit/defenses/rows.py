@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from leakaudit.core.inputs import Labelled
+from leakaudit.core.preparation import Prepared
 from leakaudit.defenses.menu import Rows
-from leakaudit.membership.inputs import Labelled
-from leakaudit.membership.subject import Subject
 from leakaudit.models import records
 
 MEMBER, NONMEMBER, MORE = range(3)
@@ -34,8 +34,8 @@ class Records:
     tensors: bool
 
     @classmethod
-    def of(cls, subject: Subject, more: Labelled | None, seed: int) -> "Records":
-        pool, notes = subject.pool, subject.pool.notes
+    def of(cls, prepared: Prepared, more: Labelled | None, seed: int) -> "Records":
+        pool, notes = prepared.pool, prepared.pool.notes
         X, y = records.take(pool.candidates.X, pool.position), pool.candidates.y[pool.position]
         role = (np.arange(len(y)) >= pool.input_members).astype(np.intp)
         ids = notes.ids.to_numpy(object)

@@ -13,9 +13,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from leakaudit.models import records
-from leakaudit.models.fitting import fitted
 from leakaudit.models.outputs import aligned
 from leakaudit.models.predictor import Predictor, adapted
+from leakaudit.models.trainer import fitted
 
 
 class StackedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.progress import Progress
 
+from leakaudit.core.pool import Pool
+from leakaudit.core.preparation import Prepared, prepare_inputs
 from leakaudit.defenses.masking import Masked
 from leakaudit.defenses.menu import Defense
 from leakaudit.defenses.rows import MEMBER, NONMEMBER, Records
@@ -18,11 +20,9 @@ from leakaudit.membership.conclusion import conclude
 from leakaudit.membership.evaluation import run_attacks
 from leakaudit.membership.gathering import gather
 from leakaudit.membership.options import Options
-from leakaudit.membership.pool import Pool
-from leakaudit.membership.subject import Subject, examined
 from leakaudit.models import records
-from leakaudit.models.fitting import fitted
 from leakaudit.models.predictor import Predictor, adapted
+from leakaudit.models.trainer import fitted
 from leakaudit.report.contents import AttackResult, PolicyResult
 from leakaudit.report.document import Report
 from leakaudit.stats.figures import mean, proportion, tpr_figure, tpr_name
@@ -118,33 +118,33 @@ class Trial:
 
     def audit(self, options: Options) -> Audited:
         failures = Failures("membership")
-        with self._examined(options) as (subject, options):
-            gathered = gather(subject, options, Progress(disable=True), failures)
-            report = conclude(subject, gathered, options, failures)
+        with self._examined(options) as (prepared, options):
+            gathered = gather(prepared, options, Progress(disable=True), failures)
+            report = conclude(prepared, gathered, options, failures)
         if not report.attacks:
             raise RuntimeError(f"No attack could be measured. {report.errors}")
         report.provenance["defense"] = self.defense.name
-        self.audited = Audited(report, subject.pool, report.attacks, options)
+        self.audited = Audited(report, prepared.pool, report.attacks, options)
         return self.audited
 
     def audit_quickly(self, options: Options, by_labels: Estimate | None = None) -> None:
         """`by_labels` saves running the label-only attack again behind another mask."""
         failures, figure = Failures("membership"), tpr_figure(options.policy.at_fpr)
-        with self._examined(options) as (subject, options):
+        with self._examined(options) as (prepared, options):
             attacks = [name for name in QUICK_ATTACKS if name in (options.asked or ())]
             attacks = [name for name in attacks if not (by_labels and name == "label_only")]
             options = replace(
                 options, attacks=attacks, shadows=QUICK_SHADOWS, label_queries=QUICK_LABEL_QUERIES
             )
-            signals = gather(subject, options, Progress(disable=True), failures).signals
-            runs = run_attacks(attacks, signals, subject.pool.candidates.hashes, failures)
+            signals = gather(prepared, options, Progress(disable=True), failures).signals
+            runs = run_attacks(attacks, signals, prepared.pool.candidates.hashes, failures)
         if failures.findings:
             raise RuntimeError(failures.tracebacks)
-        rates = [figure.estimate(subject.pool.roc(run.scores)) for run in runs.values()]
+        rates = [figure.estimate(prepared.pool.roc(run.scores)) for run in runs.values()]
         self.quick_tpr = _highest([*rates, by_labels] if by_labels else rates)
 
     @contextmanager
-    def _examined(self, options: Options) -> Iterator[tuple[Subject, Options]]:
+    def _examined(self, options: Options) -> Iterator[tuple[Prepared, Options]]:
         defense, mask = self.defense, self.defense.mask
         sets = [self.rows.where(self.rows.role == role) for role in (MEMBER, NONMEMBER)]
         options = replace(
@@ -157,10 +157,10 @@ class Trial:
             person=self.rows.person,
             sample_weight=self.rows.weights,
         )
-        with examined(self.model, sets[0].pair, sets[1].pair, options) as subject:
+        with prepare_inputs(self.model, sets[0].pair, sets[1].pair, options) as prepared:
             # Hiding scores earns no credit for what the labels still show.
             also = ["label_only"] * bool(mask)
-            yield subject, replace(options, attacks=subject.setting.attacks(options) + also)
+            yield prepared, replace(options, attacks=prepared.setting.attacks(options) + also)
 
 
 def _highest(rates: Iterable[Estimate]) -> Estimate:

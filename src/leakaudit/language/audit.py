@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
+from leakaudit.core.policy import Policy
 from leakaudit.errors import InputError, refuse_unknown
 from leakaudit.failures import Failures
 from leakaudit.findings import Status
@@ -25,7 +26,6 @@ from leakaudit.language.options import CHECKS, Options
 from leakaudit.language.probes import Lengths
 from leakaudit.language.ranking import DECOYS
 from leakaudit.language.scores import score_texts
-from leakaudit.membership.policy import Policy
 from leakaudit.report.document import Report
 
 STEPS = {

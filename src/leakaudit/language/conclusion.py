@@ -3,12 +3,12 @@
 import hashlib
 from typing import Any
 
+from leakaudit.core.policy import Policy
 from leakaudit.failures import Failures
 from leakaudit.findings import Finding, Status, verdict_of
 from leakaudit.language.checks.common import ALPHA, Outcome, Setting
 from leakaudit.language.corpus.index import Corpus
 from leakaudit.language.options import CHECKS
-from leakaudit.membership.policy import Policy
 from leakaudit.report.contents import Contents, PolicyResult, Summary, Untested
 from leakaudit.report.document import Report
 from leakaudit.report.origin import origin

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 
+from leakaudit.core.policy import Policy
 from leakaudit.errors import InputError, listing
 from leakaudit.language.corpus.patterns import Pattern
 from leakaudit.language.filtering import LONGEST_RUN, SHORTEST_RUN
 from leakaudit.language.inputs import check_whole, check_wholes
 from leakaudit.language.ranking import FIRST_DECOYS, MOST_DECOYS
-from leakaudit.membership.policy import Policy
 
 CHECKS = ("canaries", "secrets", "extraction", "sampling", "membership")
 

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
+from leakaudit.core.policy import Policy
+from leakaudit.core.preparation import prepare_inputs
 from leakaudit.errors import refuse_unknown
 from leakaudit.failures import Failures
 from leakaudit.io.progress import progress_bar
-from leakaudit.membership.conclusion import conclude
+from leakaudit.membership.description import report_on
 from leakaudit.membership.gathering import gather
+from leakaudit.membership.measurement import measure
 from leakaudit.membership.options import Options
 from leakaudit.membership.outsiders.settings import Outsider
-from leakaudit.membership.subject import examined
 from leakaudit.models.adapters import Access
 from leakaudit.models.reading import Kind
 from leakaudit.report.document import Report
@@ -63,7 +65,8 @@ def audit_model(
             `TorchRecipe`, or an estimator to clone. By default, as an estimator was trained.
         access: What the attacker gets: "labels", "scores" or "model", the file. By default,
             all that `model` gives.
-        attacks: Names of the attacks to run. By default, those that suit the access.
+        attacks: Names of the attacks to run. By default, those that suit the access; with
+            fewer, the figures are lower bounds and nothing passes.
         outsider: True, or an `Outsider`, adds the attacks of ML-Leaks and Shokri et al.
         shadows: How many shadow models to use, rounded up to a balanced number. By default
             they are added until more stop helping.
@@ -73,7 +76,8 @@ def audit_model(
         augment: Functions from records to changed ones, whose outputs are averaged with the
             records' own; or a number of draws from a `TorchRecipe`'s augmentation.
         outputs: "logits", "probabilities", "labels" or "values", for a model that returns
-            bare numbers. By default, the numbers tell.
+            bare numbers. By default it is inferred: values between 0 and 1 are probabilities,
+            and others logits.
         classes: The label of each of such a model's outputs. By default 0, 1, ... or the
             members' labels in sorted order.
         sample_weight: The weights that `fit` was given, and those that non-members would
@@ -81,7 +85,8 @@ def audit_model(
         by: Subgroups to compare. Several are a list of names, or a dict.
         person: Whose each row is, where a person may have several.
         ids: Your name for each row, in the list of records at risk. By default, the index.
-        max_tpr: A policy that every attack's TPR at `at_fpr` is surely at most this.
+        max_tpr: A policy that every attack's TPR at `at_fpr` is surely at most this, and that
+            no class or group is over it.
         at_fpr: The FPR for `max_tpr`. By default 0.01.
         fail_on_leak: A policy that the verdict is "none detected".
         claimed_epsilon: The differential privacy that training is said to give, to be tested.
@@ -95,10 +100,36 @@ def audit_model(
     Raises:
         InputError: For bad input, before any training.
     """
-    given = locals()
     refuse_unknown(audit_model, unknown)
-    options, failures = Options.among(given), Failures("membership")
-    with examined(model, members, nonmembers, options) as subject, progress_bar(progress) as bar:
-        gathered = gather(subject, options, bar, failures)
+    options = Options(
+        train=train,
+        access=access,
+        attacks=attacks,
+        outsider=outsider,
+        shadows=shadows,
+        budget=budget,
+        fleets=fleets,
+        label_queries=label_queries,
+        augment=augment,
+        outputs=outputs,
+        classes=classes,
+        sample_weight=sample_weight,
+        by=by,
+        person=person,
+        ids=ids,
+        policy=Policy(max_tpr, at_fpr, fail_on_leak),
+        claimed_epsilon=claimed_epsilon,
+        member_share=member_share,
+        cache=cache,
+        seed=seed,
+        n_jobs=n_jobs,
+        cluster=cluster,
+    )
+    failures = Failures("membership")
+    with (
+        prepare_inputs(model, members, nonmembers, options) as prepared,
+        progress_bar(progress) as bar,
+    ):
+        gathered = gather(prepared, options, bar, failures)
         bar.add_task("Attacking", total=None)
-        return conclude(subject, gathered, options, failures)
+        return report_on(measure(prepared, gathered, options, failures), failures)

@@ -6,18 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from leakaudit.core.pool import Pool
 from leakaudit.failures import Failures
 from leakaudit.findings import Estimate
 from leakaudit.membership.attacks import ATTACKS
 from leakaudit.membership.attacks.base import Need, Scorer, Scores
-from leakaudit.membership.pool import Pool
-from leakaudit.membership.schedule import rehearse
+from leakaudit.membership.schedule import cross_validate
 from leakaudit.numerics.threads import in_threads
 from leakaudit.shadows.signals import Signals
 from leakaudit.stats.figures import Figure, quoted_fpr
 from leakaudit.stats.roc import Roc
 
 SELECTION_EXAMPLES = 64_000
+MOST_KEPT_SCORES = 2**23
 # The order of preference when there are no shadows to choose on.
 USUAL_STRENGTH = (
     *("rmia", "calibrated", "rmia_offline", "lira", "lira_offline", "learned", "label_only"),
@@ -32,23 +33,25 @@ class Run:
 
     scorer: Scorer
     scores: Scores
-    rehearsed: float | None
+    strength: float | None
 
 
 def run_attacks(
     names: Sequence[str], signals: Signals, hashes: NDArray[np.uint64], failures: Failures
 ) -> dict[str, Run]:
-    """The attacks that these signals allow. None of this sees the true split."""
+    """Run the attacks that these signals allow. None of this sees the true split."""
     # Identical records can't be told apart, and which came first mustn't decide their scores.
     first_copy = np.searchsorted(hashes, hashes)
-    rounds = signals.rehearsals[: -(-SELECTION_EXAMPLES // (signals.round_size * len(hashes)))]
+    rounds = signals.validation_rounds[
+        : -(-SELECTION_EXAMPLES // (signals.round_size * len(hashes)))
+    ]
     target, trials = signals.trial(), [signals.trial(index) for index in rounds]
     runs = {}
     for name in names:
         attack = ATTACKS[name]
         # A step that gathers for it may have failed, and has its own finding.
         lacks = (attack.runs == "for outsiders" and signals.outside is None) or (
-            Need.INTERIOR in attack.needs and signals.interior is None
+            Need.WEIGHTS in attack.needs and signals.white_box is None
         )
         if signals.rounds >= attack.rounds and not lacks:
             with failures.of(f"The attack {name!r}"):
@@ -56,7 +59,9 @@ def run_attacks(
                 scores = scorer(target)[0, first_copy].astype(np.float64)
                 if not np.isfinite(scores).all():
                     raise FloatingPointError("Some scores are not finite.")
-                strength = rehearse(scorer, trials) if trials and attack.rehearses else None
+                strength = (
+                    cross_validate(scorer, trials) if trials and attack.cross_validates else None
+                )
                 runs[name] = Run(scorer, scores, strength)
     return runs
 
@@ -65,29 +70,49 @@ def pick_on_shadows(runs: Mapping[str, Run], shadows_are_alike: bool) -> str:
     """The learned attack leans hardest on the shadows, so it isn't trusted with unlike ones."""
     names = [name for name in runs if shadows_are_alike or name != "learned"] or list(runs)
     order = {name: at for at, name in enumerate(USUAL_STRENGTH)}
-    return max(names, key=lambda name: (runs[name].rehearsed or 0, -order.get(name, len(order))))
+    return max(names, key=lambda name: (runs[name].strength or 0, -order.get(name, len(order))))
 
 
-def on_shadows(
-    scorer: Scorer, signals: Signals, figures: Mapping[str, Figure], pool: Pool
-) -> tuple[dict[str, Estimate], NDArray[np.float64]]:
-    """With each full shadow in turn as the target: the figures, and how often each row is found."""
-    first, people = pool.one_row_each, pool.candidates.people
+@dataclass(frozen=True)
+class CrossValidation:
+    """An attack with each full shadow in turn as its target.
 
-    def play(index: int) -> tuple[NDArray[np.float64], NDArray[np.uint16]]:
-        trial, values, found = signals.trial(index), [], np.zeros(len(first), np.uint16)
-        for row, mask in zip(scorer(trial), signals.masks[trial.rows][:, first], strict=True):
-            roc = Roc.of(scores := pool.per_person(row), mask)
-            values.append([figure.value(roc) for figure in figures.values()])
-            found += mask & (scores > roc.threshold(quoted_fpr(pool.sizes[1])))
-        return np.mean(values, axis=0), found
+    `metrics` are the recipe's figures, and `found` is how often each candidate is found. `scores`
+    and `inside` have a row for each of the first shadows, and a column per person.
+    """
 
-    rounds, found = zip(*in_threads(play, signals.rehearsals, signals.workers), strict=True)
-    share_found = np.sum(found, axis=0) / (len(found) * signals.masks[signals.rows(0), 0].sum())
-    like = Roc.of(signals.phi[0, first], signals.masks[0, first])
-    averages = {
-        name: figure.average(column, like)
-        for (name, figure), column in zip(figures.items(), np.transpose(rounds), strict=True)
-        if len(rounds) > 1
-    }
-    return averages, share_found if people is None else share_found[people]
+    metrics: dict[str, Estimate]
+    found: NDArray[np.float64]
+    scores: Scores
+    inside: NDArray[np.bool_]
+
+    @classmethod
+    def of(
+        cls, scorer: Scorer, signals: Signals, figures: Mapping[str, Figure], pool: Pool
+    ) -> "CrossValidation":
+        first, people, rounds = pool.one_row_each, pool.candidates.people, signals.validation_rounds
+        kept = rounds[: max(2, MOST_KEPT_SCORES // (signals.round_size * len(first)))]
+
+        def attack(index: int) -> tuple[Scores, NDArray[np.uint16], Scores]:
+            trial, values, found = signals.trial(index), [], np.zeros(len(first), np.uint16)
+            scores = np.array([pool.per_person(row) for row in scorer(trial)])
+            for own, mask in zip(scores, signals.masks[trial.rows][:, first], strict=True):
+                roc = Roc.of(own, mask)
+                values.append([figure.value(roc) for figure in figures.values()])
+                found += mask & (own > roc.threshold(quoted_fpr(pool.sizes[1])))
+            return np.mean(values, axis=0), found, scores if index in kept else scores[:0].copy()
+
+        values, found, scores = zip(*in_threads(attack, rounds, signals.workers), strict=True)
+        share = np.sum(found, axis=0) / (len(found) * signals.masks[signals.rows(0), 0].sum())
+        like = Roc.of(signals.phi[0, first], signals.masks[0, first])
+        metrics = {
+            name: figure.average(column, like)
+            for (name, figure), column in zip(figures.items(), np.transpose(values), strict=True)
+            if len(rounds) > 1
+        }
+        inside = np.concatenate([signals.masks[signals.rows(index)][:, first] for index in kept])
+        return cls(metrics, share if people is None else share[people], np.vstack(scores), inside)
+
+    def held_out_scores(self, among: NDArray[np.bool_]) -> Scores:
+        """Return these people's scores in the shadows that didn't train on them."""
+        return np.asarray(self.scores[:, among][~self.inside[:, among]])

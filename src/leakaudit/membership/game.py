@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.progress import Progress
 
+from leakaudit.core import inputs
+from leakaudit.core.preparation import limit_threads_and_warnings, prepare_inputs
 from leakaudit.errors import InputError
 from leakaudit.failures import Failures
 from leakaudit.findings import Floor
-from leakaudit.membership import inputs
 from leakaudit.membership.attacks import ATTACKS
 from leakaudit.membership.gathering import gather
 from leakaudit.membership.options import Options
-from leakaudit.membership.subject import examined, quietly
-from leakaudit.membership.who.risk import Risk
+from leakaudit.membership.risk.ranking import Risk
 from leakaudit.models import records
-from leakaudit.models.fitting import fitted
+from leakaudit.models.trainer import Trainer
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,16 @@ def play_membership_game(
     `pool` is `(X, y)`. Each model trains on a random half of its rows, or of the people in
     `person`, an array. The other options are those of `audit_model`.
     """
-    options = Options.among(locals() | {"shadows": models})
-    if models < 4 or not all(ATTACKS[name].rehearses for name in attacks):
+    options = Options(
+        train=train,
+        attacks=attacks,
+        access=access,
+        shadows=models,
+        label_queries=label_queries,
+        seed=seed,
+        n_jobs=n_jobs,
+    )
+    if models < 4 or not all(ATTACKS[name].cross_validates for name in attacks):
         raise InputError("Give 4 models or more, and attacks that can play against a shadow.")
     given = inputs.unpack(pool, "records")
     owner = np.unique(np.arange(len(given.y)) if person is None else person, return_inverse=True)[1]
@@ -69,14 +77,14 @@ def play_membership_game(
     needs_shadows = "label_only" if access == "labels" else "calibrated"
     options = replace(options, person=owner[order], attacks=[*attacks, needs_shadows])
     failures = Failures("game")
-    with quietly():
-        target = fitted(train, *sets[0], seed)
-    with examined(target, sets[0], sets[1], options) as subject:
-        signals = gather(subject, options, Progress(disable=True), failures).signals
+    with limit_threads_and_warnings():
+        target = Trainer.of(train).fit(*sets[0], seed)
+    with prepare_inputs(target, sets[0], sets[1], options) as prepared:
+        signals = gather(prepared, options, Progress(disable=True), failures).signals
         if failures.findings:
             raise RuntimeError(failures.tracebacks)
-        trials = [signals.trial(index) for index in signals.rehearsals]
-        columns = subject.pool.position[np.argsort(order)]
+        trials = [signals.trial(index) for index in signals.validation_rounds]
+        columns = prepared.pool.position[np.argsort(order)]
         scores = {
             name: np.concatenate(list(map(ATTACKS[name].prepare(signals), trials)))[:, columns]
             for name in attacks

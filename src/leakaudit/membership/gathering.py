@@ -1,129 +1,125 @@
-"""From a subject to signals: probe the target, and train the shadows."""
+"""From prepared inputs to signals: query the target, and train the shadows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import cpu_count
 from rich.progress import Progress
 
+from leakaudit.core.preparation import Prepared, wrap_prediction_errors
 from leakaudit.errors import InputError
 from leakaudit.failures import Failures
+from leakaudit.findings import SMALLEST_GROUP
+from leakaudit.membership.attacker import Attacker
 from leakaudit.membership.attacks import ATTACKS
 from leakaudit.membership.attacks.base import Need
 from leakaudit.membership.options import Options
-from leakaudit.membership.outsiders.gathering import Scout
-from leakaudit.membership.outsiders.settings import Outsider
+from leakaudit.membership.outsiders.shadow_data import ShadowDataBuilder
 from leakaudit.membership.schedule import Stop, train_enough
-from leakaudit.membership.subject import Subject, first_contact
 from leakaudit.models import records
 from leakaudit.models.features import as_numbers, comparable, learners_view
-from leakaudit.models.interior import interior_of
 from leakaudit.models.linear import LinearRecipe
 from leakaudit.models.outputs import final_step
 from leakaudit.models.parts import is_made_of_trees
+from leakaudit.models.white_box import white_box_features_of
 from leakaudit.shadows.assembly import Assembly
 from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.choosing import recipe_for
 from leakaudit.shadows.plan import Plan
 from leakaudit.shadows.probes import Probes
-from leakaudit.shadows.signals import Signals
-from leakaudit.shadows.training import ShadowTrainer
+from leakaudit.shadows.signals import SideKnowledge, Signals
+from leakaudit.shadows.training import ShadowLoop
 from leakaudit.shadows.workers import workers_for
-from leakaudit.stats.figures import SMALLEST_GROUP
 
 
 @dataclass(frozen=True)
 class Gathered:
-    """`outsiders` says, per attack, what its attacker had."""
+    """`attacks` are those to run. `outsiders` is what built the outsiders' shadows, if any."""
 
     signals: Signals
+    attacker: Attacker
     attacks: Sequence[str]
-    trainer: ShadowTrainer | None = None
+    loop: ShadowLoop | None = None
     stop: Stop | None = None
-    outsiders: dict[str, str] = field(default_factory=dict)
+    outsiders: ShadowDataBuilder | None = None
     queries: dict[str, int] = field(default_factory=dict)
 
 
-def cores(options: Options) -> int:
-    wanted = options.n_jobs or -1
-    return max(1, wanted if wanted > 0 else int(cpu_count()) + 1 + wanted)
-
-
-def gather(subject: Subject, options: Options, progress: Progress, failures: Failures) -> Gathered:
-    attacks, pool, target = subject.setting.attacks(options), subject.pool, subject.target
-    candidates = replace(pool.candidates, probes=_probes(subject, attacks, options))
-    with first_contact():
-        observed = candidates.observe(target, subject.outputs, np.float64)
-    assembly = Assembly.around(candidates, target, subject.outputs, observed, cores(options))
-    per_record = max(1, candidates.probes.label_queries) + len(candidates.probes.augmented)
-    gathered = Gathered(assembly.signals(), attacks, queries={"per_record": per_record})
+def gather(
+    prepared: Prepared, options: Options, progress: Progress, failures: Failures
+) -> Gathered:
+    attacker, pool, target = Attacker.of(prepared), prepared.pool, prepared.target
+    attacks = attacker.attacks(options)
+    candidates = replace(pool.candidates, probes=_probes(prepared, attacks, options))
+    with wrap_prediction_errors():
+        observed = candidates.observe(target, prepared.outputs, np.float64)
+    assembly = Assembly.around(candidates, target, prepared.outputs, observed, options.cores)
+    queries = {
+        "per_record": max(1, candidates.probes.label_queries) + len(candidates.probes.augmented)
+    }
     if min(pool.sizes) < SMALLEST_GROUP:
-        return gathered
+        return Gathered(assembly.signals(), attacker, attacks, queries=queries)
 
-    with workers_for(options.cluster, cores(options)) as workers:
-        cache = None if options.cache is None else Path(options.cache)
-        trainer_for = partial(ShadowTrainer, cache=cache, workers=workers, progress=progress)
+    known, builder, outside, loop, stop = SideKnowledge(), None, None, None, None
+    with workers_for(options.cluster, options.cores) as workers:
+        loop_for = partial(
+            ShadowLoop, cache=options.cache_folder, workers=workers, progress=progress
+        )
         if outsiders := [name for name in attacks if ATTACKS[name].runs == "for outsiders"]:
-            scout = _scout(subject, options, partial(trainer_for, plan=Plan(0.5, options.seed)))
+            halves = partial(loop_for, plan=Plan(0.5, options.seed))
+            builder = ShadowDataBuilder.of(prepared, options, halves)
             with failures.of("Training the outsiders' shadows", passing=InputError):
-                assembly.extras["outside"] = scout.gather(outsiders, subject.outputs)
-            gathered.queries["for_synthesis"] = scout.synthesis_queries
-            gathered = replace(gathered, outsiders=scout.notes)
-        if subject.setting.has_shadows and any(ATTACKS[name].uses_shadows for name in attacks):
-            recipe = recipe_for(candidates, target, options.train, options.fleets, observed.phi)
-            trainer = trainer_for(recipe, Plan.matching(float(pool.is_member.mean()), options.seed))
+                outside = builder.gather(outsiders, prepared.outputs)
+            queries["for_synthesis"] = builder.synthesis_queries
+        if (trainer := prepared.trainer) and any(ATTACKS[name].uses_shadows for name in attacks):
+            recipe = recipe_for(candidates, trainer, target.classes, options.fleets, observed.phi)
+            loop = loop_for(recipe, Plan.matching(float(pool.is_member.mean()), options.seed))
             stop = Stop("training failed")
             with failures.of("Training the shadow models"):
                 stop = train_enough(
-                    trainer,
-                    lambda: assembly.signals(trainer).strongest,
-                    options.shadows,
-                    options.seconds,
+                    loop, lambda: assembly.signals(loop).strongest, options.shadows, options.seconds
                 )
-            gathered = replace(gathered, trainer=trainer, stop=stop)
 
     with failures.of("Encoding the records"):
-        assembly.extras |= descriptions(subject, options.train)
-    if any(Need.INTERIOR in ATTACKS[name].needs for name in attacks):
+        known = side_knowledge(prepared)
+    if any(Need.WEIGHTS in ATTACKS[name].needs for name in attacks):
         with failures.of("Reading the model's weights"):
             y = candidates.y if candidates.regression else candidates.labels
-            assembly.extras["interior"] = interior_of(target, candidates.X, y, subject.outputs)
-    return replace(gathered, signals=assembly.signals(gathered.trainer))
+            features = white_box_features_of(target, candidates.X, y, prepared.outputs)
+            known = replace(known, white_box=features)
+    signals = assembly.signals(loop).knowing(replace(known, outside=outside))
+    return Gathered(signals, attacker, attacks, loop, stop, builder, queries)
 
 
-def descriptions(subject: Subject, train: Any) -> dict[str, Any]:
-    """The fields of `Signals` that describe the records and the kind of model."""
-    candidates, target = subject.pool.candidates, subject.target
-    model = train if hasattr(train, "get_params") else target.model
+def side_knowledge(prepared: Prepared) -> SideKnowledge:
+    candidates, trainer = prepared.pool.candidates, prepared.trainer
+    model = trainer.source if trainer and trainer.kind == "estimator" else prepared.target.model
     X = as_numbers(learners_view(model, candidates.X, candidates.y))
     objective = LinearRecipe.of(final_step(model), candidates.classes)
-    return {
-        "features": comparable(X),
-        "linear": (objective, X) if objective and subject.setting.access != "labels" else None,
-        "made_of_trees": is_made_of_trees(model),
-    }
+    return SideKnowledge(
+        features=comparable(X),
+        linear=(objective, X) if objective and prepared.access != "labels" else None,
+        made_of_trees=is_made_of_trees(model),
+    )
 
 
-def _probes(subject: Subject, attacks: Sequence[str], options: Options) -> Probes:
-    labels_only, X = subject.setting.access == "labels", subject.pool.candidates.X
-    changes = options.augment
+def _probes(prepared: Prepared, attacks: Sequence[str], options: Options) -> Probes:
+    candidates, trainer, changes = prepared.pool.candidates, prepared.trainer, options.augment
+    labels_only = prepared.access == "labels"
     if changes is not None and labels_only:
-        raise InputError("augment averages scores, which labels lack. Leave it out.")
+        raise InputError("augment averages scores, but the attacker has only labels. Leave it out.")
     if isinstance(changes, int):
-        if not getattr(options.train, "augment", None):
+        if not (trainer and trainer.kind == "torch" and trainer.source.augment):
             raise InputError(
-                "A number for augment needs a TorchRecipe with one. Or give functions."
+                "A number for augment needs a TorchRecipe that has an augment function. Give one,"
+                " or give functions as augment."
             )
-        views = [options.train.augmented(X, options.seed + draw) for draw in range(changes)]
+        views = [trainer.source.augmented(candidates.X, options.seed + n) for n in range(changes)]
     else:
-        views = [
-            _changed(subject.pool.candidates, change)
-            for change in ([changes] if callable(changes) else changes or ())
-        ]
+        functions = [changes] if callable(changes) else changes or ()
+        views = [_changed(candidates, change) for change in functions]
     label_queries = options.label_queries if "label_only" in attacks else 0
     return Probes(labels_only, label_queries, views, options.seed, options.mask)
 
@@ -134,12 +130,3 @@ def _changed(candidates: Candidates, change: Callable[[Any], Any]) -> Any:
     if view.shape[:1] != X.shape[:1]:
         raise InputError("Each function in augment must return one changed record for each given.")
     return view
-
-
-def _scout(subject: Subject, options: Options, trainer_for: Any) -> Scout:
-    settings = options.outsider if isinstance(options.outsider, Outsider) else Outsider()
-    settings = replace(settings, data=subject.outsiders_data)
-    suspects = subject.pool.candidates
-    return Scout(
-        settings, subject.target, options.train, suspects, trainer_for, options.fleets, options.seed
-    )

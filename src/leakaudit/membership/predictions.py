@@ -1,24 +1,25 @@
 """`audit_predictions` and `shadow_plan`: audits of a model that can't be called from here."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from leakaudit.core import inputs
+from leakaudit.core.annotations import annotations, named_columns
+from leakaudit.core.policy import Policy
+from leakaudit.core.pool import Pool, build_pool, input_index
+from leakaudit.core.preparation import Prepared, checked_outputs, limit_threads_and_warnings
 from leakaudit.errors import InputError, refuse_unknown
 from leakaudit.failures import Failures
-from leakaudit.membership import inputs
-from leakaudit.membership.annotations import annotations, named_columns
+from leakaudit.membership.attacker import Attacker
 from leakaudit.membership.attacks.base import Need
-from leakaudit.membership.choice import Setting, checked_access
-from leakaudit.membership.conclusion import conclude
-from leakaudit.membership.gathering import Gathered, cores, descriptions
+from leakaudit.membership.description import report_on
+from leakaudit.membership.gathering import Gathered, side_knowledge
+from leakaudit.membership.measurement import measure
 from leakaudit.membership.options import Options
-from leakaudit.membership.pool import Pool, build_pool, input_index
-from leakaudit.membership.subject import Subject, checked_outputs, given_classes, quietly
 from leakaudit.models import records
 from leakaudit.models.adapters import Function
 from leakaudit.models.predictor import Predictor
@@ -88,30 +89,46 @@ def audit_predictions(
     Args:
         members: `(outputs, y)`: logits, probabilities, labels or predicted values, and the truth.
         nonmembers: The same for rows that the model never saw.
-        features: The members' `X` and the non-members'. They make stronger attacks possible.
+        features: The members' `X` and the non-members'. A pass needs them, and shadows.
         plan: What `shadow_plan` gave.
         shadow_outputs: For each column of `plan`, that shadow's outputs for each of its rows.
     """
-    given = locals()
     refuse_unknown(audit_predictions, unknown)
-    options = Options.among(given)
+    options = Options(
+        attacks=attacks,
+        outputs=outputs,
+        classes=classes,
+        by=by,
+        person=person,
+        ids=ids,
+        policy=Policy(max_tpr, at_fpr, fail_on_leak),
+        claimed_epsilon=claimed_epsilon,
+        member_share=member_share,
+        seed=seed,
+        n_jobs=n_jobs,
+    )
     saved = [inputs.unpack(*pair) for pair in zip((members, nonmembers), inputs.ROLES, strict=True)]
-    with quietly():
-        subject = _subject(saved, features, options, has_shadows=shadow_outputs is not None)
-        candidates, target = subject.pool.candidates, subject.target
-        observed = candidates.observation(subject.outputs, np.float64)
-        assembly = Assembly.around(candidates, target, subject.outputs, observed, cores(options))
-        chosen = subject.setting.attacks(options)
-        if features is not None:
-            assembly.extras |= descriptions(subject, None)
-        signals = assembly.signals()
-        if plan is not None or shadow_outputs is not None:
-            masks, round_size = _checked_plan(plan, shadow_outputs, subject.pool)
+    with limit_threads_and_warnings():
+        prepared, failures = _prepared(saved, features, options), Failures("membership")
+        candidates, target = prepared.pool.candidates, prepared.target
+        observed = candidates.observation(prepared.outputs, np.float64)
+        assembly = Assembly.around(candidates, target, prepared.outputs, observed, options.cores)
+        has_shadows = shadow_outputs is not None
+        # With shadows to compare with, labels can be attacked as the coarsest of scores.
+        has = {Need.SCORES: not target.gives_labels or has_shadows}
+        has |= {Need.CLASSES: target.classes is not None, Need.FEATURES: features is not None}
+        attacker = Attacker(frozenset(need for need in has if has[need]), has_shadows)
+        chosen, signals = attacker.attacks(options), assembly.signals()
+        if plan is not None or has_shadows:
+            masks, round_size = _checked_plan(plan, shadow_outputs, prepared.pool)
             assert shadow_outputs is not None
             shadows = [Shadow(number, mask, 0) for number, mask in enumerate(masks)]
-            seen = [_shadow(subject, raw, number) for number, raw in enumerate(shadow_outputs)]
+            seen = [_shadow(prepared, raw, number) for number, raw in enumerate(shadow_outputs)]
             signals = assembly.with_shadows(shadows, seen, round_size)
-        return conclude(subject, Gathered(signals, chosen), options, Failures("membership"))
+        if features is not None:
+            signals = signals.knowing(side_knowledge(prepared))
+        result = measure(prepared, Gathered(signals, attacker, chosen), options, failures)
+        return report_on(result, failures)
 
 
 def _reader(classes: NDArray[Any] | None, kind: Kind | None) -> Predictor:
@@ -121,9 +138,7 @@ def _reader(classes: NDArray[Any] | None, kind: Kind | None) -> Predictor:
     return Predictor(adapter, classes, kind)
 
 
-def _subject(
-    saved: list[inputs.RecordSet], features: Any, options: Options, has_shadows: bool
-) -> Subject:
+def _prepared(saved: list[inputs.RecordSet], features: Any, options: Options) -> Prepared:
     sets = saved
     if features is not None:
         if not isinstance(features, tuple | list) or len(features) != 2:
@@ -136,7 +151,7 @@ def _subject(
     if missing := int(pd.isna(records.as_dense(raw)).sum()):
         raise InputError(f"{missing:,} outputs are missing or NaN. Give every record's outputs.")
     target = _reader(
-        classes_of(table, saved[0].y, options.outputs, given_classes(options)), options.outputs
+        classes_of(table, saved[0].y, options.outputs, options.class_array), options.outputs
     )
     for part in sets:
         inputs.check_labels(part, target.classes, were_trained_on=part is sets[0])
@@ -149,13 +164,9 @@ def _subject(
     else:
         labelled = inputs.model_inputs(None, sets, named_columns(options)[0])
     pool = build_pool(labelled[0], labelled[1], target.classes, annotations(sets, options))
-    outputs = checked_outputs(target, pool, options, records.take(raw, pool.source))
-    # With shadows to compare with, labels can be attacked as the coarsest of scores.
-    offers = {Need.CLASSES: target.classes is not None, Need.FEATURES: features is not None}
-    offers[Need.SCORES] = not target.gives_labels or has_shadows
-    access = checked_access(None, "scores" if offers[Need.SCORES] else "labels", True)
-    setting = Setting(access, frozenset(need for need in offers if offers[need]), has_shadows)
-    return Subject(None, target, pool, outputs, setting)
+    named = options.classes is not None
+    outputs = checked_outputs(target, pool, named, records.take(raw, pool.source))
+    return Prepared(None, target, pool, outputs, target.access, None)
 
 
 def _checked_plan(
@@ -183,8 +194,8 @@ def _checked_plan(
     )
 
 
-def _shadow(subject: Subject, raw: Any, number: int) -> Any:
-    pool, raw, classes = subject.pool, records.as_table(raw), subject.target.classes
+def _shadow(prepared: Prepared, raw: Any, number: int) -> Any:
+    pool, raw, classes = prepared.pool, records.as_table(raw), prepared.target.classes
     if raw.shape[:1] != pool.position.shape:
         raise InputError(
             f"Shadow {number} has outputs of shape {raw.shape}. Give them for all"
@@ -193,8 +204,5 @@ def _shadow(subject: Subject, raw: Any, number: int) -> Any:
     if classes is not None:
         table = raw if records.as_frame(raw) is None else records.as_pandas(raw)
         classes = classes_of(table, classes, None, classes)
-    reader = _reader(classes, None)
-    options = replace(Options(), classes=None if classes is None else list(classes))
-    return pool.candidates.observation(
-        checked_outputs(reader, pool, options, records.take(raw, pool.source))
-    )
+    outputs = checked_outputs(_reader(classes, None), pool, True, records.take(raw, pool.source))
+    return pool.candidates.observation(outputs)

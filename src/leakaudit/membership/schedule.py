@@ -9,7 +9,7 @@ import numpy as np
 from leakaudit.membership.attacks import lira, rmia
 from leakaudit.membership.attacks.base import Scorer
 from leakaudit.shadows.signals import Signals, Trial
-from leakaudit.shadows.training import ShadowTrainer
+from leakaudit.shadows.training import ShadowLoop
 from leakaudit.stats.roc import Roc
 
 FEWEST, MOST = 8, 64
@@ -31,17 +31,17 @@ class Stop:
 
 
 def train_enough(
-    trainer: ShadowTrainer,
+    loop: ShadowLoop,
     signals: Callable[[], Signals],
     wanted: int | None,
     seconds: float | None,
 ) -> Stop:
-    size = trainer.plan.round_size
+    size = loop.plan.round_size
     deadline = None if seconds is None else time.monotonic() + TRAINING_SHARE_OF_BUDGET * seconds
-    few_records = len(trainer.recipe.candidates.labels) * FEWEST < EXAMPLES
-    count = wanted or (2 * FEWEST if few_records or size > 2 or trainer.recipe.can_thin else FEWEST)
+    few_records = len(loop.recipe.candidates.labels) * FEWEST < EXAMPLES
+    count = wanted or (2 * FEWEST if few_records or size > 2 or loop.recipe.can_thin else FEWEST)
     while True:
-        in_time = _extend(trainer, -(-count // size), deadline)
+        in_time = _extend(loop, -(-count // size), deadline)
         gain = gain_from_doubling(signals())
         if not in_time:
             return Stop(OUT_OF_TIME, gain)
@@ -54,22 +54,22 @@ def train_enough(
         count *= 2
 
 
-def _extend(trainer: ShadowTrainer, rounds: int, deadline: float | None) -> bool:
+def _extend(loop: ShadowLoop, rounds: int, deadline: float | None) -> bool:
     """False if the deadline came first. Nothing can be said without one round, so it is trained."""
     if deadline is None:
-        trainer.extend_to(rounds)
+        loop.extend_to(rounds)
         return True
-    step, took = -(-trainer.workers.count // trainer.plan.round_size), 0.0
-    while trainer.rounds < rounds:
+    step, took = -(-loop.workers.count // loop.plan.round_size), 0.0
+    while loop.rounds < rounds:
         start = time.monotonic()
-        if trainer.rounds and start + took > deadline:
+        if loop.rounds and start + took > deadline:
             return False
-        trainer.extend_to(min(rounds, trainer.rounds + step))
+        loop.extend_to(min(rounds, loop.rounds + step))
         took = time.monotonic() - start
     return True
 
 
-def rehearse(scorer: Scorer, trials: Sequence[Trial]) -> float:
+def cross_validate(scorer: Scorer, trials: Sequence[Trial]) -> float:
     """An attack's power on shadows: the geometric mean of its TPR from 0.1% to 10% FPR."""
     inside = np.concatenate([trial.signals.masks[trial.rows] for trial in trials])
     roc = Roc.of(np.concatenate(list(map(scorer, trials))), inside)
@@ -86,10 +86,13 @@ def gain_from_doubling(signals: Signals) -> float | None:
     if signals.rounds < 4:
         return None
     half = signals.first(signals.rounds // 2)
-    rounds = half.rehearsals[: -(-EXAMPLES // signals.masks[signals.rows(0)].size)]
+    rounds = half.validation_rounds[: -(-EXAMPLES // signals.masks[signals.rows(0)].size)]
     few, many = ([source.trial(index) for index in rounds] for source in (half, signals))
     ratio = np.mean(
-        [rehearse(score, few) / rehearse(score, many) for score in (rmia.ratio, lira.online)]
+        [
+            cross_validate(score, few) / cross_validate(score, many)
+            for score in (rmia.ratio, lira.online)
+        ]
     )
     lack = (1 - ratio) / (1 / (half.rounds - 1) - 1 / (signals.rounds - 1))
     return max(0.0, float(lack) / (2 * signals.rounds))

@@ -1,14 +1,15 @@
 """The attacker that an audit assumed, and those that it didn't."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from leakaudit.findings import Estimate
+from leakaudit.core.description import Description, Metric
 from leakaudit.membership.attacks import ATTACKS
 from leakaudit.membership.gathering import Gathered
+from leakaudit.membership.measurement import MembershipResult
 from leakaudit.membership.schedule import OUT_OF_TIME
-from leakaudit.membership.subject import Subject
 from leakaudit.report.contents import Untested
+from leakaudit.report.numbers import percent, rounded
 
 ACCESS = {
     "labels": "can query the model, but gets only its predicted labels",
@@ -26,49 +27,87 @@ WITHOUT_SHADOWS = (
 )
 
 
-def threat_model(subject: Subject, gathered: Gathered) -> str:
-    access = subject.setting.access
+def threat_model(result: MembershipResult) -> str:
+    access, has_shadows = result.prepared.access, result.gathered.signals.rounds
     return (
         f"Access: {access}. The attacker holds a person's whole record, label included, and"
-        f" {ACCESS[access]}. {WITH_SHADOWS if gathered.signals.rounds else WITHOUT_SHADOWS}"
+        f" {ACCESS[access]}. {WITH_SHADOWS if has_shadows else WITHOUT_SHADOWS}"
     )
 
 
-def untested(
-    subject: Subject,
-    gathered: Gathered,
-    ran: Sequence[str],
-    metrics: Mapping[str, Estimate],
-    titles: Mapping[str, str],
-    shadows: Mapping[str, Any],
-) -> list[Untested]:
+def describe_scope(result: MembershipResult, metrics: Mapping[str, Metric]) -> Description:
+    """Say how the audit was run, and what it left out."""
+    gathered, target, choice = result.gathered, result.prepared.target, "none"
+    shadows, untested = _shadows(gathered), _attacks_not_run(result)
+    if gathered.stop and gathered.stop.reason == OUT_OF_TIME:
+        why = f"The time budget ran out at {shadows['count']}: {shadows['more_time_would_buy']}."
+        untested.append(Untested("More shadows", why))
+    untested += [
+        Untested(metric.title, f"It takes at least {metric.estimate.needs:,} non-members.")
+        for name, metric in metrics.items()
+        if name.startswith("tpr@") and metric.estimate.needs
+    ]
+    if result.attacked:
+        picked, headline = result.attacked.comparison.picked, result.attacked.comparison.headline
+        on_shadows = gathered.signals.validation_rounds and ATTACKS[picked].cross_validates
+        why = "the strongest on the shadows" if on_shadows else "usually the strongest of those run"
+        choice = f"{picked} is {why}"
+        choice += f", but {headline} beats it on the model" * (headline != picked)
+    sent = None if target.is_estimator else target.model.queries
+    return Description(
+        untested=untested + _beyond(result),
+        provenance={
+            "access": result.prepared.access,
+            "queries": gathered.queries | ({} if sent is None else {"sent": sent}),
+            "shadows": shadows,
+            "headline_choice": choice,
+        },
+    )
+
+
+def _shadows(gathered: Gathered) -> dict[str, Any]:
+    signals, loop, stop = gathered.signals, gathered.loop, gathered.stop
+    count = len(signals.masks)
+    if loop is None or stop is None:
+        return {"count": count} | ({"recipe": "trained elsewhere"} if count else {})
+    more = "too few shadows to tell; more usually help"
+    if stop.gain is not None:
+        gain = percent(round(stop.gain, 2))
+        more = f"twice the shadows would likely raise the TPR by about {gain} of itself"
+    if loop.trained:
+        more += f" (about {rounded(loop.seconds / loop.trained * count)} s more)"
+    return {
+        "count": count,
+        "thin": count - len(signals.full_rounds) * signals.round_size,
+        "trained_in_this_run": loop.trained,
+        "recipe": loop.recipe.description if loop.trained else "all from the cache",
+        "share_of_records_in_each": loop.plan.share,
+        "stopped_because": stop.reason,
+        "gain_from_doubling": None if stop.gain is None else round(stop.gain, 3),
+        "more_time_would_buy": more,
+        "trained_on": loop.workers.place,
+        "cache": loop.cache.state,
+    }
+
+
+def _attacks_not_run(result: MembershipResult) -> list[Untested]:
     by_reason: dict[str, list[str]] = {}
     for name in ATTACKS:
-        if name not in ran:
-            why = subject.setting.lack(name) or "It was not asked for."
-            why = (
-                "It failed, or had too few shadows or records." if name in gathered.attacks else why
-            )
+        if name not in result.scores or not result.attacked:
+            why = result.gathered.attacker.lack(name) or "It was not asked for."
+            if name in result.gathered.attacks:
+                why = "It failed, or had too few shadows or records."
             by_reason.setdefault(why, []).append(repr(name))
-    items = [
+    return [
         Untested(f"The attack {names[0]}", why)
         if len(names) == 1
         else Untested(f"The attacks {', '.join(names)}", why.replace("It", "Each", 1))
         for why, names in by_reason.items()
     ]
-    if shadows.get("stopped_because") == OUT_OF_TIME:
-        why = f"The time budget ran out at {shadows['count']}: {shadows['more_time_would_buy']}."
-        items.append(Untested("More shadows", why))
-    items += [
-        Untested(titles[name], f"It takes at least {estimate.needs:,} non-members.")
-        for name, estimate in metrics.items()
-        if name.startswith("tpr@") and estimate.needs
-    ]
-    return items + _beyond(subject)
 
 
-def _beyond(subject: Subject) -> list[Untested]:
-    access, notes = subject.setting.access, subject.pool.notes
+def _beyond(result: MembershipResult) -> list[Untested]:
+    access, notes = result.prepared.access, result.prepared.pool.notes
     applies = {
         Untested(
             "An attacker who gets scores", "Scores usually give away more than labels."

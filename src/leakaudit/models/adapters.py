@@ -27,10 +27,21 @@ class Adapter(ABC):
     columns: list[str] | None = None
     train: Train | None = None
     libraries: tuple[str, ...] = ()
+    # Whether it stands for an object that has a file, which can't be read here.
+    hides_file = False
+
+    @property
+    def queries(self) -> int | None:
+        """The records sent to it so far, where those are counted."""
+        return None
 
     @abstractmethod
     def raw(self, X: Any) -> Any:
         """An array with a row per record, or a frame whose columns may name the classes."""
+
+    def served_labels(self, X: Any) -> Any:
+        """Return its own predicted labels, or None if they are simply its highest scores."""
+        return None
 
     def arrays(self) -> Iterator[NDArray[Any]]:
         """The numbers in its file."""
@@ -45,9 +56,17 @@ class Adapter(ABC):
 
 
 class Function(Adapter):
-    def __init__(self, function: Callable[[Any], Any], tensors: bool) -> None:
-        self._function, self._tensors = function, tensors
-        self.name = "a function"
+    """`predict` is the method of the same object that gives labels, if there is one."""
+
+    name = "a function"
+
+    def __init__(self, function: Callable[[Any], Any], tensors: bool, predict: Any = None) -> None:
+        self._function, self._tensors, self._predict = function, tensors, predict
+        self.hides_file = predict is not None
+
+    def served_labels(self, X: Any) -> Any:
+        is_another = self._predict not in (None, self._function)
+        return Function(self._predict, self._tensors).raw(X) if is_another else None
 
     def raw(self, X: Any) -> Any:
         outputs = self._function(records.as_tensor(X) if self._tensors else X)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_classifier
 
 from leakaudit.models import records
 from leakaudit.models.adapters import Adapter
@@ -72,6 +73,18 @@ def fit_options(model: Any) -> dict[str, Any]:
         columns = model.booster_.params.get("categorical_column")
         return {"categorical_feature": columns} if columns else {}
     return {}
+
+
+def fit_on_subset(learner: Any, X: Any, y: Any, options: dict[str, Any]) -> NDArray[Any] | None:
+    """Fit on rows that may lack a class. Return the classes if they had to be renumbered."""
+    classes = None
+    if library_of(learner) == "xgboost" and is_classifier(learner):
+        # XGBoost refuses labels with a gap.
+        classes, y = np.unique(y, return_inverse=True)
+        if len(classes) == 2 and str(learner.objective).startswith("multi:"):
+            learner.set_params(objective="binary:logistic", num_class=None)
+    learner.fit(X, y, **options)
+    return classes
 
 
 def native(model: Any) -> Adapter | None:

@@ -4,7 +4,8 @@ from typing import Any
 
 from sklearn.base import clone
 
-from leakaudit.models.outputs import is_a
+from leakaudit.errors import InputError
+from leakaudit.models.outputs import final_step, is_a
 
 THREAD_SAFE = (
     "lightgbm.",
@@ -19,6 +20,25 @@ THREAD_SAFE = (
     "sklearn.preprocessing.",
     "sklearn.tree.",
 )
+
+
+def retrainable_copy(model: Any) -> Any:
+    """Make a blank copy, or explain why the model's own settings are no recipe for shadows."""
+    remedy = "Say how it is trained with train(X, y, seed), or with --train."
+    try:
+        blank = blank_copy(model)
+    except (TypeError, RuntimeError) as problem:
+        name = type(model).__name__
+        raise InputError(f"The {name} can't be cloned to train shadows. {remedy}") from problem
+    learner = final_step(blank)
+    if any(
+        is_a(part, "FrozenEstimator") for part in (learner, getattr(learner, "estimator", None))
+    ):
+        raise InputError(
+            "The model's classifier is frozen, so a clone would not be retrained and the audit"
+            f" would miss its leakage. {remedy}"
+        )
+    return blank
 
 
 def blank_copy(model: Any) -> Any:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from leakaudit.errors import InputError, listing
-from leakaudit.extras import skops_io
 from leakaudit.io.archives import check_archive
 from leakaudit.models.outputs import is_a
 from leakaudit.models.parts import parts
@@ -91,11 +90,13 @@ def _load_booster(path: Path, library: str) -> Any:
 
 
 def _load_skops(path: Path, trust: bool) -> Any:
+    import skops.io
+
     check_archive(path)
-    unusual = skops_io().get_untrusted_types(file=path)
+    unusual = skops.io.get_untrusted_types(file=path)
     if not trust and (foreign := sorted(set(unusual) - TREES - PLAIN_PARTS - INPUT_CHECK)):
         raise _distrust(path, foreign)
-    model = skops_io().load(path, trusted=unusual)
+    model = skops.io.load(path, trusted=unusual)
     for part in parts(model):
         if not trust and isinstance(part, partial) and part.func is not check_array:
             raise _distrust(path, ["functools.partial"])

@@ -39,7 +39,15 @@ class OnnxModel(Adapter):
         self.text_inputs = [k for k, node in self._inputs.items() if node.type == "tensor(string)"]
         self.columns = list(self._inputs) if len(self._inputs) > 1 else None
 
+    def served_labels(self, X: Any) -> Any:
+        kinds = "tensor(int64)", "tensor(string)"
+        names = [node.name for node in self._session.get_outputs() if node.type in kinds]
+        return self._output_for(X, names[0]) if len(names) == 1 and not self._output else None
+
     def raw(self, X: Any) -> Any:
+        return self._output_for(X, self._output)
+
+    def _output_for(self, X: Any, output: str | None) -> Any:
         feeds = {
             name: _shaped(values, self._inputs[name])
             for name, values in named_inputs(X, list(self._inputs)).items()
@@ -51,10 +59,10 @@ class OnnxModel(Adapter):
             batch = {name: values[at : at + size] for name, values in feeds.items()}
             if isinstance(fixed, int):
                 batch = {k: np.resize(v, (fixed, *v.shape[1:])) for k, v in batch.items()}
-            parts.append(self._run(batch)[: len(first) - at])
+            parts.append(self._run(batch, output)[: len(first) - at])
         return pd.concat(parts) if isinstance(parts[0], pd.DataFrame) else np.concatenate(parts)
 
-    def _run(self, feeds: dict[str, NDArray[Any]]) -> Any:
+    def _run(self, feeds: dict[str, NDArray[Any]], chosen: str | None) -> Any:
         # Classifiers converted from scikit-learn give a dict per record.
         outputs = [
             (
@@ -65,7 +73,7 @@ class OnnxModel(Adapter):
             for output in self._session.run(None, feeds)
         ]
         names = [node.name for node in self._session.get_outputs()]
-        return chosen_output(dict(zip(names, outputs, strict=True)), self._output)
+        return chosen_output(dict(zip(names, outputs, strict=True)), chosen)
 
     def _graph(self) -> Any:
         onnx = require("onnx", "onnx")

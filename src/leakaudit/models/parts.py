@@ -32,5 +32,19 @@ def parts(model: Any) -> Iterator[Any]:
             waiting.extend(getattr(part, "__dict__", {}).values())
 
 
+def family_of(model: Any) -> str:
+    """Name the kind of model, as far as advice on overfitting differs between kinds."""
+    names = " ".join(type(part).__module__ + type(part).__name__ for part in parts(model)).lower()
+    families = {
+        "boosting": ("boost", "lightgbm"),
+        "trees": ("sklearn.tree",),
+        "network": ("torch", "neural_network"),
+        "linear": ("sklearn.linear_model",),
+    }
+    return next(
+        (name for name, words in families.items() if any(w in names for w in words)), "other"
+    )
+
+
 def is_made_of_trees(model: Any) -> bool:
     return any(type(part).__module__.startswith(TREE_MODULES) for part in parts(model))

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from leakaudit.errors import InputError
 from leakaudit.models import boosters, reading, records
 from leakaudit.models.adapters import Access, Adapter, Function
-from leakaudit.models.outputs import final_step, log_probabilities, steps_of
+from leakaudit.models.outputs import final_step, log_probabilities, safe_log, steps_of
 from leakaudit.models.reading import Kind
 
 # Enough to see the outputs' width, and whether they are whole numbers.
@@ -73,6 +73,28 @@ class Predictor:
             return str(self.model.name)
         return " > ".join(type(step).__name__ for step in steps_of(self.model))
 
+    @property
+    def libraries(self) -> list[str]:
+        return [
+            *map(boosters.library_of, steps_of(self.model)),
+            *getattr(self.model, "libraries", ()),
+        ]
+
+    def served_labels(self, X: Any) -> NDArray[np.float64]:
+        """Give the labels as outputs. A tuned threshold makes them differ from the top score."""
+        assert self.classes is not None
+        if self.is_estimator:
+            served = self.model.predict(X) if hasattr(self.model, "predict") else None
+            classes = np.asarray(self.model.classes_)
+        else:
+            served, classes = self.model.served_labels(X), self.classes
+        if served is None:
+            return self.outputs(X)
+        labels = reading.as_columns(served)
+        if labels.dtype == classes.dtype and (is_class := labels == classes).any(axis=1).all():
+            return safe_log(is_class)
+        return reading.as_log_probabilities(labels, "labels", classes)
+
     def outputs(self, X: Any) -> NDArray[np.float64]:
         if self.is_estimator and self.classes is not None:
             return log_probabilities(self.model, X)
@@ -105,7 +127,7 @@ def adapted(model: Any, tensors: bool = False) -> Any:
         return native
     for function in (getattr(model, "predict_proba", None), getattr(model, "predict", model)):
         if callable(function):
-            return Function(function, tensors)
+            return Function(function, tensors, getattr(model, "predict", None))
     raise InputError(
         f"A {type(model).__name__} makes no predictions. Give a fitted estimator, a torch module,"
         " an ONNX file, an Endpoint, or a function from records to outputs."

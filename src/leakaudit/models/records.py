@@ -39,6 +39,16 @@ def as_table(X: Any) -> Any:
     return np.asarray(X)
 
 
+def as_pair(given: Any) -> Any:
+    """Turn a torch Dataset or DataLoader into (X, y), and leave anything else as it is."""
+    data = sys.modules.get("torch.utils.data")
+    if data is None or not isinstance(given, data.Dataset | data.DataLoader):
+        return given
+    from leakaudit.models.pytorch.tensors import dataset_pair
+
+    return dataset_pair(given)
+
+
 def is_tensor(X: Any) -> bool:
     return "torch" in sys.modules and isinstance(X, sys.modules["torch"].Tensor)
 

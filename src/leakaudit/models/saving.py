@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from leakaudit.extras import skops_io
 from leakaudit.models.parts import parts
 
 
@@ -14,5 +13,7 @@ def model_file(model: Any) -> tuple[str, bytes] | None:
         weights = {name: t.cpu().contiguous().clone() for name, t in model.state_dict().items()}
         return "model.safetensors", safetensors.torch.save(weights)
     if hasattr(model, "get_params") and not any(hasattr(p, "state_dict") for p in parts(model)):
-        return "model.skops", skops_io().dumps(model)
+        import skops.io
+
+        return "model.skops", skops.io.dumps(model)
     return None

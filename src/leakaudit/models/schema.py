@@ -12,6 +12,10 @@ from leakaudit.models.boosters import library_of
 from leakaudit.models.outputs import is_a
 
 
+def input_width(model: Any) -> int | None:
+    return getattr(model, "n_features_in_", None) or None
+
+
 def input_columns(model: Any) -> list[str] | None:
     """The columns that the model must be given, or None if it was fitted without names."""
     if isinstance(model, Adapter):
@@ -20,10 +24,10 @@ def input_columns(model: Any) -> list[str] | None:
     if names is None:
         return None
     # LightGBM and CatBoost make up names for the columns of an array.
-    made_up = [str(name).removeprefix("Column_") for name in names] == list(
+    synthetic = [str(name).removeprefix("Column_") for name in names] == list(
         map(str, range(len(names)))
     )
-    return None if made_up else [str(name) for name in names]
+    return None if synthetic else [str(name) for name in names]
 
 
 def describe_columns(model: Any, names: Sequence[str]) -> dict[str, Column]:

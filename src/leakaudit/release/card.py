@@ -21,12 +21,13 @@ def _row(cells: Iterable[object]) -> str:
 
 def markdown(release: Contents) -> str:
     version, day = release.provenance["versions"]["leakaudit"], release.provenance["created"][:10]
-    lines = ["## Privacy audit", "", f"By leakaudit {version} on {day}: **{release.verdict}**."]
+    lines = ["## Privacy audit", "", f"By leakaudit {version} on {day}: **{release.decision}**."]
     if policy := release.policy:
-        lines[-1] += f" Policy {'met' if policy.passed else 'failed'}: {_text(policy.rule)}."
+        lines[-1] += f" {_text(policy.rule)}."
     lines += ["", _row(["Audit", "Verdict", "Result"]), "|---|---|---|"]
     lines += [
-        _row([name, part.verdict, part.summary.found]) for name, part in release.parts.items()
+        _row([name, part.graded_verdict, part.summary.found])
+        for name, part in release.parts.items()
     ]
     lines += ["", _row(["Audit", "Figure", "Value", "95% interval"]), "|---|---|---|---|"]
     for name, part in release.parts.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from leakaudit.findings import Estimate
+from leakaudit.findings import Estimate, Status
 from leakaudit.report import numbers
 from leakaudit.report.contents import Contents
 from leakaudit.report.sections import Section, Table
@@ -42,7 +42,7 @@ def _floor(report: Contents) -> Answer:
 
 
 def _who(report: Contents) -> Answer:
-    found = {item.code: item.status != "not applicable" for item in report.findings}
+    found = {item.code: item.status != Status.NOT_APPLICABLE for item in report.findings}
     ranked, grouped = (found.get(f"membership.{code}") for code in ("record_risk", "subgroups"))
     records = "records ranked" if ranked else "records not reliably ranked"
     return (
@@ -72,16 +72,10 @@ def of(reports: Mapping[str, Contents]) -> Section:
     for item, check in ITEMS.items():
         answers = {name: check(report) for name, report in attacked.items()}
         met = [is_met for is_met, _ in answers.values()]
-        state = (
-            "does not apply"
-            if not met
-            else "yes"
-            if min(met) == 1
-            else "partly"
-            if any(met)
-            else "no"
-        )
+        state = "no" if not any(met) else "yes" if min(met) == 1 else "partly"
         how = "; ".join(f"{name}: {words}" for name, (_, words) in answers.items())
-        rows.append([item, state, how or "No audit attacked membership."])
+        rows.append(
+            [item, state if met else "does not apply", how or "No audit attacked membership."]
+        )
     text = "What a report on membership should state, and whether this one does."
     return Section("Reporting checklist", text, Table(["Item", "Stated", "How"], rows))

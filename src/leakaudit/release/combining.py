@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
+from leakaudit.core.conclusion import conclude
+from leakaudit.core.description import Description, Question
+from leakaudit.core.policy import NO_LEAK
 from leakaudit.errors import InputError, listing
-from leakaudit.findings import Estimate, Finding, Status, verdict_of
+from leakaudit.findings import Estimate, Finding, SignificanceTest, Status
 from leakaudit.release import card, checklist, coverage
-from leakaudit.report.contents import Contents, PolicyResult, Summary, is_part_name
+from leakaudit.report.contents import Contents, RuleResult, is_part_name
 from leakaudit.report.document import Report
-from leakaudit.report.origin import origin
 from leakaudit.report.sections import Section, Table
 
 
@@ -32,79 +35,81 @@ def combine_reports(
         raise InputError(f"Can't name a folder {listing(bad)}. Use letters, digits, _ and -.")
     if not (reports or failed) or any(report.parts for report in reports.values()):
         raise InputError("Give the reports of single audits, at least one.")
-    findings = [_finding(name, report) for name, report in reports.items()] + list(failed)
-    policies = judge or any(report.policy for report in reports.values())
+    # An audit that only counts, as of a table, has no false alarms and needs no share of them.
+    sampled = sum(any(one.test for one in report.findings) for report in reports.values())
     covered, untested = coverage.of(reports)
-    contents = Contents(
-        kind="release",
-        question=f"What does {title} reveal about the people in its data?",
-        verdict=verdict_of(findings),
-        summary=_summary(reports, findings, len(untested)),
-        policy=_policy(reports, failed) if policies else None,
-        metrics={},
-        metric_titles={},
-        findings=findings,
-        sections=[_overview(reports), covered, checklist.of(reports)],
-        untested=untested,
-        provenance=origin(audits=", ".join(reports)),
-        parts=dict(reports),
-    )
-    text = "In Markdown, to paste into a model card or a data sheet."
-    contents.sections.append(Section("For a model card", text, verbatim=card.markdown(contents)))
-    return Report.of(contents, {})
-
-
-def _finding(name: str, report: Contents) -> Finding:
-    main = next((item for item in report.findings if item.threat_model), None)
-    return Finding(
-        "release.audit",
-        report.verdict,
-        f"The audit {name!r}",
-        report.summary.found,
-        threat_model=f"{name}: {main.threat_model if main else report.question}",
-    )
-
-
-def _summary(reports: Mapping[str, Contents], findings: list[Finding], untested: int) -> Summary:
-    def named(status: Status) -> list[str]:
-        return [name for name, report in reports.items() if report.verdict == status]
-
-    said = {
-        Status.LEAK: "A leak was found by",
-        Status.INCONCLUSIVE: "Inconclusive:",
-        Status.NONE_DETECTED: "No leak was detected by",
-    }
-    found = [
-        f"{words} {listing(named(status))}." for status, words in said.items() if named(status)
-    ]
-    found += [f"{item.title}." for item in findings if item.status == Status.ERROR]
-    worst = sorted(reports, key=lambda name: list(said).index(reports[name].verdict))
-    advice = [f"{name}: {step}" for name in worst for step in reports[name].summary.advice[:1]]
-    return Summary(
-        " ".join(found),
-        f"Each audit has its own intervals and error rate, below. {untested} of the"
+    described = Description(
+        findings=[_finding(name, report, sampled) for name, report in reports.items()] + [*failed],
+        certainty=f"Each audit's own report follows. {len(untested)} of the"
         f" {len(coverage.FAMILIES)} families of attack were not tested, and an attack that failed"
         " shows only that it failed.",
-        advice + [item.advice for item in findings if item.status == Status.ERROR],
+        sections=[_overview(reports), covered, checklist.of(reports)],
+        untested=untested,
+        provenance={"audits": ", ".join(reports)},
+        parts=dict(reports),
+    )
+    if judge or any(report.policy for report in reports.values()):
+        described.rules = [rule for name in reports for rule in _rules(name, reports[name])]
+        described.rules += [RuleResult(one.title, "unproven", one.detail) for one in failed]
+    question = Question(
+        "release",
+        f"What does {title} reveal about the people in its data?",
+        f"{title} gives anyone away",
+        f"No leak was detected by {listing(reports)}.",
+    )
+    report = conclude(question, described)
+    text = "In Markdown, to paste into a model card or a data sheet."
+    report.sections.append(Section("For a model card", text, verbatim=card.markdown(report)))
+    return report
+
+
+def _finding(name: str, report: Contents, sampled: int) -> Finding:
+    threat_model = next((one.threat_model for one in report.findings if one.threat_model), "")
+    leaks = [one for one in report.findings if one.role == "attack" and one.status == Status.LEAK]
+    causes = leaks or [one for one in report.findings if one.is_doubt and one.advice]
+    said = {Status.LEAK: "found a leak", Status.INCONCLUSIVE: "is inconclusive"}
+    title = f"The audit {name!r} {said.get(report.verdict, 'detected no leak')}"
+    # A leak that the audit only noted must not seem to contradict the release's verdict.
+    noted = [one.summary for one in report.findings if one.status == Status.NOTED]
+    finding = Finding(
+        "release.audit",
+        report.verdict,
+        title,
+        report.summary.found,
+        f"{name}: {causes[0].advice}" if causes and causes[0].advice else "",
+        f"{name}: {threat_model or report.question}",
+        role="attack",
+        subject=name,
+        summary=f"{title}. {report.summary.found}" if leaks else " ".join(noted),
+        severity=report.severity,
+        checks="attacker" if report.lower_bounds else None,
+    )
+    p_values = [leak.test.adjusted if leak.test else 0.0 for leak in leaks]
+    if not min(p_values, default=0):
+        return finding
+    if (test := SignificanceTest(min(p_values), 1 / sampled)).rejects:
+        return replace(finding, test=test)
+    return replace(
+        finding,
+        status=Status.INCONCLUSIVE,
+        title=f"The audit {name!r} found a leak that may be chance",
+        detail=f"{finding.detail} Among {sampled} audits, evidence this weak can be a false alarm.",
+        advice=f"{name}: Audit again with more records.",
+        summary="",
     )
 
 
-def _outcome(report: Contents) -> PolicyResult:
-    plain = PolicyResult("There must be no leak", True, f"The verdict is {report.verdict}.")
-    return report.policy or replace(plain, passed=report.verdict == Status.NONE_DETECTED)
-
-
-def _policy(reports: Mapping[str, Contents], failed: Sequence[Finding]) -> PolicyResult:
-    outcomes = {name: _outcome(report) for name, report in reports.items()}
-    reasons = [f"{name}: {one.reason}" for name, one in outcomes.items() if not one.passed]
-    reasons += [f"{item.title}." for item in failed]
-    rule = "; ".join(dict.fromkeys(one.rule for one in outcomes.values()))
-    return PolicyResult(rule, not reasons, " ".join(reasons) or "Every audit met it.")
+def _rules(name: str, report: Contents) -> list[RuleResult]:
+    outcomes = {Status.LEAK: "failed", Status.NONE_DETECTED: "met"}
+    outcome: Any = outcomes.get(report.verdict, "unproven")
+    plain = RuleResult(NO_LEAK, outcome, f"The verdict is {report.verdict}.")
+    rules = report.policy.rules if report.policy else [plain]
+    return [replace(one, rule=f"{name}: {one.rule}") for one in rules]
 
 
 def _overview(reports: Mapping[str, Contents]) -> Section:
     rows: list[list[str | Estimate]] = [
-        [name, report.question, str(report.verdict)] for name, report in reports.items()
+        [name, report.question, report.graded_verdict] for name, report in reports.items()
     ]
     text = "Each one's whole report follows this page's own."
     return Section("The audits", text, Table(["Audit", "Question", "Verdict"], rows))

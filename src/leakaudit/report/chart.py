@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from leakaudit.report.contents import Contents
+from leakaudit.report.contents import Contents, Curves
 from leakaudit.report.numbers import percent, rounded
 from leakaudit.report.sections import Axis, Chart, Series
 
@@ -64,24 +64,23 @@ class Plot:
         ]
 
 
-def roc_chart(report: Contents) -> Chart | None:
-    """Flat from each measured point to the next: a slope would claim more than was seen."""
-    if (curves := report.curves) is None:
-        return None
-    lowest = min(0.1, curves.fpr[0])
-    attacks = [
-        Series(
-            attack.title + " (headline)" * (name == report.headline),
-            curves.fpr,
-            attack.tpr,
-            "steps",
-            main=name == report.headline,
-        )
-        for name, attack in report.attacks.items()
-    ]
-    band = curves.chance_low, curves.chance_high
+def roc_chart(series: Sequence[Series], curves: Curves) -> Chart:
+    """Draw ROCs on logarithmic axes, over the band that chance gives."""
+    lowest, band = min(0.1, curves.fpr[0]), (curves.chance_low, curves.chance_high)
     return Chart(
         Axis("Non-members falsely accused (FPR)", log=True, low=lowest, high=1),
         Axis("Members found (TPR)", log=True, low=lowest, high=1),
-        [*attacks, Series("Chance, 5th to 95th percentile", curves.fpr, [], "steps", *band)],
+        [*series, Series("Chance, 5th to 95th percentile", curves.fpr, [], "steps", *band)],
     )
+
+
+def attacks_chart(report: Contents) -> Chart | None:
+    """The lines are flat between measured points, since a slope would claim more than was seen."""
+    if (curves := report.curves) is None:
+        return None
+    series = []
+    for name, attack in report.attacks.items():
+        main = name == report.headline
+        title = attack.title + " (headline)" * main
+        series.append(Series(title, curves.fpr, attack.tpr, "steps", main=main))
+    return roc_chart(series, curves)

@@ -2,25 +2,44 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, json
 
-from leakaudit.findings import Estimate, Finding, Status
+from leakaudit.findings import Estimate, Finding, Severity, Status
 from leakaudit.report.sections import Section
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+Direction = Literal["higher", "lower"]
+RuleOutcome = Literal["met", "failed", "unproven"]
 
 
 @dataclass(frozen=True)
 class Summary:
-    """The result in plain words. `metric` names a TPR that they quote, at `fpr`."""
+    """The result in plain words.
+
+    `metric` names a TPR that they quote, at `fpr`. `also` is what a reader should know besides.
+    """
 
     found: str
     certainty: str
     advice: list[str]
     metric: str | None = None
     fpr: float | None = None
+    also: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class RuleResult:
+    """A rule is unproven if the audit shows neither that it holds nor that it is broken."""
+
+    rule: str
+    outcome: RuleOutcome
+    reason: str
+
+    @classmethod
+    def of(cls, rule: str, is_met: object, reason: str) -> "RuleResult":
+        return cls(rule, "met" if is_met else "failed", reason)
 
 
 @dataclass(frozen=True)
@@ -28,6 +47,7 @@ class PolicyResult:
     rule: str
     passed: bool
     reason: str
+    rules: list[RuleResult] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -83,11 +103,14 @@ class Contents:
     kind: str = "membership"
     question: str = ""
     verdict: Status
+    severity: Severity | None = None
+    lower_bounds: bool = False
     summary: Summary
     policy: PolicyResult | None = None
     headline: str | None = None
     metrics: dict[str, Estimate]
     metric_titles: dict[str, str]
+    worse_when: dict[str, Direction] = field(default_factory=dict)
     recipe_metrics: dict[str, Estimate] = field(default_factory=dict)
     findings: list[Finding]
     attacks: dict[str, AttackResult] = field(default_factory=dict)
@@ -97,6 +120,18 @@ class Contents:
     private_files: dict[FileName, PrivateFile] = field(default_factory=dict)
     provenance: dict[str, Any]
     parts: dict[Annotated[str, Meta(pattern=PART_NAME)], "Contents"] = field(default_factory=dict)
+
+    @property
+    def decision(self) -> str:
+        """The one outcome on the first screen: the policy's result, or else the verdict."""
+        if self.policy:
+            return "Policy met" if self.policy.passed else "Policy failed"
+        words = {Status.LEAK: "Leak found", Status.NONE_DETECTED: "No leak detected"}
+        return words.get(self.verdict, "Inconclusive")
+
+    @property
+    def graded_verdict(self) -> str:
+        return f"{self.verdict} of {self.severity} severity" if self.severity else self.verdict
 
 
 def json_schema() -> str:

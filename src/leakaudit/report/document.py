@@ -14,7 +14,9 @@ from filelock import FileLock
 from leakaudit.errors import InputError
 from leakaudit.io.atomic import private_folder, replacing_together
 from leakaudit.io.spreadsheet import read_written, text_columns, write_csv
+from leakaudit.report import frames
 from leakaudit.report.contents import FORMAT_VERSION, Contents, PrivateFile
+from leakaudit.report.migration import from_format_1
 from leakaudit.report.page import render_page
 
 PAGE, JSON, PRIVATE = "report.html", "report.json", "private"
@@ -65,8 +67,23 @@ class Report(Contents):
         """The tracebacks of crashed checks, which may quote the data."""
         return str(self.private.get("errors.txt", ""))
 
+    @property
+    def metrics_frame(self) -> pd.DataFrame:
+        """A row per figure in `metrics`, with its title, interval and noise floor."""
+        return frames.of_estimates(self.metrics).assign(title=pd.Series(self.metric_titles))
+
+    @property
+    def attacks_frame(self) -> pd.DataFrame:
+        """A row per attack and figure."""
+        return frames.of_attacks(self)
+
+    @property
+    def findings_frame(self) -> pd.DataFrame:
+        """A row per finding."""
+        return frames.of_findings(self)
+
     def attach(self, name: str, description: str, held: Private) -> None:
-        """One more file for `private/`."""
+        """Add a file to `private/`."""
         self.private[name], self.private_files[name] = held, _describe(description, held)
 
     def to_json(self) -> str:
@@ -120,7 +137,7 @@ class Report(Contents):
         return cls._holding(contents, private, contents.private_files)
 
     def __repr__(self) -> str:
-        return f"<Report: {self.verdict}. {self.summary.found}>"
+        return f"<Report: {self.graded_verdict}. {self.summary.found}>"
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and the notebook's apart.
@@ -147,8 +164,17 @@ def read_contents(file: Path) -> Contents:
         saved = msgspec.json.decode(file.read_bytes(), type=dict)
         if saved.get("format_version", 0) > FORMAT_VERSION:
             raise InputError(f"{file} is from a newer leakaudit. Upgrade to open it.")
+        if saved.get("format_version") == 1:
+            from_format_1(saved)
         return msgspec.convert(saved, Contents)
-    except (OSError, TypeError, RecursionError, msgspec.MsgspecError) as problem:
+    except (
+        OSError,
+        TypeError,
+        KeyError,
+        AttributeError,
+        RecursionError,
+        msgspec.MsgspecError,
+    ) as problem:
         raise InputError(
             f"Can't open {file} as a report ({problem}). Give a folder written by `save`."
         ) from None

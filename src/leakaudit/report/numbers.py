@@ -27,20 +27,27 @@ def figure(number: float, unit: Unit) -> str:
 
 
 def value(estimate: Estimate) -> str:
-    return "unresolved" if estimate.value is None else figure(estimate.value, estimate.unit)
+    return estimate.method if estimate.value is None else figure(estimate.value, estimate.unit)
 
 
 def interval(estimate: Estimate) -> str:
     if estimate.value is None:
         return f"needs {estimate.needs:,} non-members" if estimate.needs else ""
-    _, low, high = estimate.numbers()
+    number, low, high = estimate.numbers()
+    # With few false accusations the FPR is what is uncertain, and the TPR's interval reaches to 0.
+    if (assured := estimate.assured) and low < assured.tpr / 2 > assured.fpr:
+        return f"at least {figure(assured.tpr, 'rate')} at an FPR up to {percent(assured.fpr, 2)}"
     if math.isinf(high):
-        return "or more"
+        return "or more" if low == number else f"at least {figure(low, estimate.unit)}"
     return "" if low == high else f"{figure(low, estimate.unit)} to {figure(high, estimate.unit)}"
 
 
 def with_interval(estimate: Estimate) -> str:
     return f"{value(estimate)} ({interval(estimate) or 'exactly'})"
+
+
+def in_100(rate: float) -> str:
+    return f"{rounded(100 * rate)} in 100"
 
 
 def floor(estimate: Estimate) -> str:

@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from leakaudit.report import numbers
-from leakaudit.report.chart import SIDE, Plot, roc_chart
+from leakaudit.report.chart import SIDE, Plot, attacks_chart
 from leakaudit.report.contents import Contents
 
 
@@ -23,5 +23,5 @@ def _template() -> Template:
 
 def render_page(report: Contents) -> str:
     return _template().render(
-        report=report, show=numbers, roc_chart=roc_chart, Plot=Plot, side=SIDE
+        report=report, show=numbers, attacks_chart=attacks_chart, Plot=Plot, side=SIDE
     )

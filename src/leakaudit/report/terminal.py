@@ -11,12 +11,15 @@ from leakaudit.findings import Status
 from leakaudit.report import numbers
 from leakaudit.report.contents import Contents
 
-COLOURS = {Status.LEAK: "red", Status.NONE_DETECTED: "green", Status.INCONCLUSIVE: "yellow"}
+COLOURS = {"Policy met": "green", "No leak detected": "green", "Inconclusive": "yellow"}
 
 
 def summary(report: Contents) -> Iterator[RenderableType]:
-    yield (Text(f"Verdict: {report.verdict}", f"bold {COLOURS[report.verdict]}"))
-    yield (_text(f"{report.summary.found} {report.summary.certainty}"))
+    heading = report.decision if report.policy else f"Verdict: {report.graded_verdict}"
+    yield Text(heading, f"bold {COLOURS.get(report.decision, 'red')}")
+    for one in report.policy.rules if report.policy else ():
+        yield _text(f"- {one.rule}: {one.outcome}. {one.reason}")
+    yield _text(" ".join([report.summary.found, *report.summary.also, report.summary.certainty]))
     of_attack = report.attacks[report.headline].metrics if report.headline else {}
     shown = {
         name: estimate
@@ -33,16 +36,10 @@ def summary(report: Contents) -> Iterator[RenderableType]:
             cells = (show(estimate) for show in columns.values())
             table.add_row(_text(report.metric_titles[name]), *cells)
         yield from ("", table, "")
-    for finding in report.findings[1:]:
-        if finding.advice and finding.status != Status.NOT_APPLICABLE:
-            yield (_text(f"{finding.title} ({finding.code}). {finding.detail} {finding.advice}"))
-    if policy := report.policy:
-        outcome, colour = ("met", "green") if policy.passed else ("failed", "red")
-        yield (
-            Text.assemble(
-                (f"Policy {outcome}: ", f"bold {colour}"), _text(f"{policy.rule}. {policy.reason}")
-            )
-        )
+    yield from (_text(f"- {step}") for step in report.summary.advice)
+    for note in report.findings:
+        if note.role == "note" and note.advice and note.status != Status.NOT_APPLICABLE:
+            yield _text(f"{note.title} ({note.code}). {note.detail} {note.advice}")
 
 
 def _text(words: str) -> Text:

@@ -1,0 +1,1 @@
+"""Shadow models: their plan, their training, and the signals that they give."""

@@ -16,8 +16,6 @@ from leakaudit.shadows.plan import Plan
 from leakaudit.shadows.recipes import Recipe
 from leakaudit.version import __version__
 
-FORMAT_VERSION = 1
-
 
 class ShadowCache:
     """One file per shadow. Without a folder, or for a recipe that can't be hashed, it is empty."""
@@ -43,12 +41,12 @@ class ShadowCache:
         return "used" if self._folder else "not used: the recipe holds objects that can't be hashed"
 
     def get(self, number: int) -> Observation | None:
-        """None if the shadow is missing or damaged; the archive's checksums tell."""
+        """Return None if the shadow is missing, damaged, or a copy of another shadow's file."""
         if self._folder is None:
             return None
         try:
             with (self._folder / f"{number}.npz").open("rb") as file, np.load(file) as saved:
-                if saved["format_version"] != FORMAT_VERSION:
+                if saved["name"] != f"{self._folder.name}/{number}":
                     return None
                 return Observation(*(saved[part.name] for part in fields(Observation)))
         except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
@@ -58,7 +56,7 @@ class ShadowCache:
         """A full disk costs the next run its time, but not this one its result."""
         if self._folder is not None:
             with suppress(OSError), replacing(self._folder / f"{number}.npz", private=True) as file:
-                np.savez(file, format_version=FORMAT_VERSION, **asdict(observation))
+                np.savez(file, name=f"{self._folder.name}/{number}", **asdict(observation))
 
     def note_state_after_training(self) -> None:
         """A train function may change what it holds, such as a log, and be the same recipe."""

@@ -58,7 +58,8 @@ class Candidates:
         """Log-probabilities or predicted values for the candidates, or for `X` made from them."""
         if (model.classes is None) != self.regression:
             raise ValueError("One model is a classifier and the other a regressor.")
-        outputs = model.outputs(records.copied(self.X) if X is None else X)
+        ask = model.served_labels if self.probes.labels_only else model.outputs
+        outputs = ask(records.copied(self.X) if X is None else X)
         if model.classes is None:
             return outputs
         known = pd.Index(self.classes, dtype=object)

@@ -10,22 +10,19 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from leakaudit.errors import InputError
 from leakaudit.models import records
-from leakaudit.models.boosters import fit_options, library_of
-from leakaudit.models.cloning import blank_copy, is_thread_safe, seeded
+from leakaudit.models.boosters import fit_on_subset, fit_options
+from leakaudit.models.cloning import is_thread_safe, retrainable_copy, seeded
 from leakaudit.models.features import as_numbers, is_numeric
+from leakaudit.models.fleets import forest, linear, mlp, preprocessing
 from leakaudit.models.linear import LinearRecipe
-from leakaudit.models.outputs import aligned, is_a, steps_of
+from leakaudit.models.outputs import aligned, steps_of
 from leakaudit.models.predictor import Predictor, estimator_classes
 from leakaudit.numerics.network import is_mostly_zero
 from leakaudit.shadows.candidates import Candidates
-from leakaudit.shadows.fleets import forest, mlp, preprocessing
-from leakaudit.shadows.fleets.linear import LinearFleet
 from leakaudit.shadows.observation import Observation
 from leakaudit.shadows.recipes import Recipe, Shadow
 
-USE_TRAIN = "Say how it is trained with train(X, y, seed), or with --train."
 AS_A_FLEET = "clones of the model, as a fleet"
 # The linear fleet is used if it is this close to a real fit, in units of two shadows' difference.
 LINEAR_AGREEMENT = 0.1
@@ -34,27 +31,15 @@ MOST_COEFFICIENTS = 2**19
 
 
 def clone_recipe(candidates: Candidates, model: Any, *, fleets: bool = True) -> Recipe:
-    try:
-        blank = blank_copy(model)
-    except (TypeError, RuntimeError) as problem:
-        raise InputError(
-            f"The {type(model).__name__} can't be cloned to train shadows. {USE_TRAIN}"
-        ) from problem
+    blank = retrainable_copy(model)
     *transformers, learner = steps_of(blank)
-    if any(
-        is_a(part, "FrozenEstimator") for part in (learner, getattr(learner, "estimator", None))
-    ):
-        raise InputError(
-            "The model's classifier is frozen, so a clone would not be retrained and the audit "
-            f"would miss its leakage. {USE_TRAIN}"
-        )
     options = fit_options(steps_of(model)[-1])
     # Fleets give outputs for the candidates alone, and weigh all rows alike.
     if not fleets or options or candidates.probes.asks_more or candidates.weights is not None:
         return PlainClones(candidates, blank, options)
     objective = None if candidates.regression else LinearRecipe.of(learner, candidates.classes)
     same_rows_for_all = preprocessing.leading_row_wise(transformers) == len(transformers)
-    if objective and objective.penalty and same_rows_for_all and learner.solver != "liblinear":
+    if objective and objective.penalty and same_rows_for_all and linear.reproduces(learner):
         return LinearClones(candidates, blank, objective)
     return FleetClones(candidates, blank)
 
@@ -88,13 +73,9 @@ class PlainClones(Recipe):
         return steps, X
 
     def _learned(self, learner: Any, X: Any, rows: NDArray[np.intp]) -> Predictor:
-        y, classes = self.candidates.y[rows], None
-        if library_of(learner) == "xgboost" and not self.candidates.regression:
-            # It refuses labels with a gap, as where a shadow lacks a rare class.
-            classes, y = np.unique(y, return_inverse=True)
-            if len(classes) == 2 and str(learner.objective).startswith("multi:"):
-                learner.set_params(objective="binary:logistic", num_class=None)
-        learner.fit(X, y, **self._fit_options, **self.weights(rows))
+        y, weights = self.candidates.y[rows], self.weights(rows)
+        options = self._fit_options | ({} if weights is None else {"sample_weight": weights})
+        classes = fit_on_subset(learner, X, y, options)
         return Predictor(learner, estimator_classes(learner) if classes is None else classes)
 
 
@@ -152,11 +133,7 @@ class LinearClones(FleetClones):
     def prepare(self) -> None:
         super().prepare()
         self._X = as_numbers(self._X)
-        if (
-            not self._objective.squared_loss
-            and self._learner.solver in ("lbfgs", "auto")
-            and is_mostly_zero(self._X)
-        ):
+        if linear.ignores_zeros(self._learner) and is_mostly_zero(self._X):
             # The same steps to the same fit, without the zeros.
             self._X = sparse.csr_array(self._X)
         self._solver = self._checked_solver()
@@ -172,7 +149,7 @@ class LinearClones(FleetClones):
     def _has_every_class(self, mask: NDArray[np.bool_]) -> bool:
         return len(np.unique(self.candidates.labels[mask])) == len(self.candidates.classes)
 
-    def _checked_solver(self) -> LinearFleet | None:
+    def _checked_solver(self) -> linear.LinearFleet | None:
         """The fleet finds the optimum. A solver that stops well short of it is another recipe."""
         labels = self.candidates.labels
         if self._X.shape[1] * len(self.candidates.classes) > MOST_COEFFICIENTS:
@@ -181,7 +158,7 @@ class LinearClones(FleetClones):
         half[np.argsort(labels, kind="stable")] = np.arange(len(labels)) % 2 == 0
         if not (self._has_every_class(half) and self._has_every_class(~half)):
             return None
-        solver = LinearFleet(self._objective, self._X, labels)
+        solver = linear.LinearFleet(self._objective, self._X, labels)
         ours, other = np.exp(solver.train(np.array([half, ~half])))
         theirs = np.exp(self.outputs(Shadow(0, half, seed=0)))
         close = np.linalg.norm(ours - theirs) <= LINEAR_AGREEMENT * np.linalg.norm(ours - other)

@@ -15,7 +15,7 @@ PRIOR_WEIGHT = 4
 
 
 @dataclass(frozen=True)
-class Sides:
+class InOutStatistics:
     """`squares_in` and `squares_out` are summed squared deviations from the two means."""
 
     mean_in: Values
@@ -61,7 +61,7 @@ class Moments:
         self._sums = np.zeros((4, values.shape[1]))
         self._add(self._sums, slice(None), 1.0)
 
-    def without(self, rows: slice | None) -> Sides:
+    def without(self, rows: slice | None) -> InOutStatistics:
         sums, rows = self._sums.copy(), rows or slice(0)
         self._add(sums, rows, -1.0)
         # The plan is balanced, so one record's counts are every record's.
@@ -69,7 +69,7 @@ class Moments:
         counts = int(kept.sum()), int((~kept).sum())
         means = sums[:2] / np.array(counts)[:, None]
         squares = np.maximum(sums[2:] - means * sums[:2], 0)
-        return Sides(means[0], means[1], squares[0], squares[1], *counts)
+        return InOutStatistics(means[0], means[1], squares[0], squares[1], *counts)
 
     def _add(self, sums: NDArray[np.float64], rows: slice, sign: float) -> None:
         for values, mask in zip(self._values[rows], self._masks[rows], strict=True):

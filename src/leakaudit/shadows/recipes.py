@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakaudit.models import records
-from leakaudit.models.adapters import Adapter, Function, Train
+from leakaudit.models.adapters import Adapter, Function
 from leakaudit.models.predictor import Predictor, adapted
+from leakaudit.models.trainer import Trainer
 from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.observation import Observation
 
@@ -69,9 +70,8 @@ class Recipe(ABC):
     def sees_one_class(self, shadow: Shadow) -> bool:
         return not self.candidates.regression and not np.ptp(self.candidates.labels[shadow.mask])
 
-    def weights(self, rows: NDArray[np.intp]) -> dict[str, Any]:
-        weights = self.candidates.weights
-        return {} if weights is None else {"sample_weight": weights[rows]}
+    def weights(self, rows: NDArray[np.intp]) -> NDArray[np.float64] | None:
+        return None if self.candidates.weights is None else self.candidates.weights[rows]
 
 
 def _always(label: NDArray[Any], X: Any) -> NDArray[Any]:
@@ -84,23 +84,27 @@ class FunctionRecipe(Recipe):
     description = "your train function, one by one"
 
     def __init__(
-        self, candidates: Candidates, train: Train, classes: NDArray[Any] | None, target: Any = None
+        self,
+        candidates: Candidates,
+        trainer: Trainer,
+        classes: NDArray[Any] | None,
+        target: Any = None,
     ) -> None:
         super().__init__(candidates)
-        self.function, self._classes, self._target = train, classes, target
+        self.trainer, self._classes, self._target = trainer, classes, target
 
     def identity(self) -> object:
         # The function may read settings from a file. If those changed, so has the target.
-        return self.function, self._target
+        return self.trainer.source, self._target
 
     def fit(self, shadow: Shadow) -> Predictor:
-        rows, tensors = shadow.rows, self.candidates.tensors
-        X, y = records.take(self.candidates.X, rows), self.candidates.y[rows]
-        given = map(records.as_tensor, (X, y)) if tensors else (X, y)
-        return self.read(self.function(*given, shadow.seed, **self.weights(rows)), rows)
+        rows, candidates = shadow.rows, self.candidates
+        X, y = records.take(candidates.X, rows), candidates.y[rows]
+        model = self.trainer.fit(X, y, shadow.seed, self.weights(rows), candidates.tensors)
+        return self.read(model, rows)
 
     def read(self, model: Any, rows: NDArray[np.intp]) -> Predictor:
-        """A model that was trained on `rows`."""
+        """Wrap a model that was trained on `rows`."""
         if model is None:
             raise TypeError("train must return the fitted model, not None.")
         model = adapted(model, self.candidates.tensors)

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from leakaudit.models.interior import Interior
 from leakaudit.models.linear import LinearRecipe
-from leakaudit.shadows.moments import Moments, Sides
+from leakaudit.models.white_box import WhiteBoxFeatures
+from leakaudit.shadows.moments import InOutStatistics, Moments
 from leakaudit.shadows.observation import Observation
 from leakaudit.shadows.outside import Outside
 from leakaudit.shadows.plan import strata_of
@@ -31,16 +31,30 @@ def with_allowance(phi: NDArray[np.floating], resolution: float) -> NDArray[np.f
     return np.asarray(phi - np.sign(phi) * (excess - np.log1p(excess))) if excess.any() else phi
 
 
+@dataclass(frozen=True, kw_only=True)
+class SideKnowledge:
+    """What an attacker knows besides the models' outputs.
+
+    `features` are the records as numbers. For a linear model, `linear` has its recipe and the
+    records as it sees them.
+    """
+
+    features: Any = None
+    linear: tuple[LinearRecipe, Any] | None = None
+    made_of_trees: bool = False
+    white_box: WhiteBoxFeatures | None = None
+    outside: Outside | None = None
+
+
 @dataclass(frozen=True)
-class Signals:
+class Signals(SideKnowledge):
     """The outputs of the target and of the shadows, one column per record.
 
     Several `targets` of one recipe can be attacked at once, with the same shadows.
     `masks` is true where a shadow trained on a record. Shadows come in balanced rounds of
     `round_size`; those of `full_rounds` are trained just as the target is. `log_p` has whole
-    outputs for each shadow, or is empty. `features` are the records as numbers. For a linear
-    model, `linear` has its recipe and the records as it sees them. `by_labels` are the signals
-    that noisy copies' labels give.
+    outputs for each shadow, or is empty. `by_labels` are the signals that the labels of noisy
+    copies give.
 
     For a regression, `values` are the true ones. `phi` is the residual, turned so that it rises
     towards the true value, and `labels` is 1 where that lies above the usual prediction.
@@ -55,15 +69,10 @@ class Signals:
     masks: NDArray[np.bool_]
     round_size: int
     full_rounds: Sequence[int]
-    features: Any = None
-    linear: tuple[LinearRecipe, Any] | None = None
-    made_of_trees: bool = False
     values: NDArray[np.floating] | None = None
     weights: NDArray[np.floating] | None = None
     by_labels: "Signals | None" = None
     labels_only: bool = False
-    interior: Interior | None = None
-    outside: Outside | None = None
     workers: int = field(default=1, compare=False)
 
     @classmethod
@@ -101,6 +110,10 @@ class Signals:
             np.flatnonzero(~is_thin[::round_size]).tolist(),
             **rest,
         )
+
+    def knowing(self, known: SideKnowledge) -> "Signals":
+        by_labels = self.by_labels and self.by_labels.knowing(known)
+        return replace(self, by_labels=by_labels, **vars(known))
 
     def of_residuals(self, values: NDArray[np.floating]) -> "Signals":
         """These signals, whose `phi` are residuals, in the unit of `values`, as a regression's."""
@@ -143,7 +156,7 @@ class Signals:
         return len(self.masks) // self.round_size
 
     @property
-    def rehearsals(self) -> Sequence[int]:
+    def validation_rounds(self) -> Sequence[int]:
         """The rounds that can play the target, with other rounds left to compare them with."""
         return self.full_rounds if self.rounds > 1 else []
 
@@ -219,11 +232,11 @@ class Trial:
         return self.signals.probability(self.phi)
 
     @cached_property
-    def phi_sides(self) -> Sides:
+    def phi_statistics(self) -> InOutStatistics:
         return self.signals.phi_moments.without(self.held_out)
 
     @cached_property
-    def p_sides(self) -> Sides:
+    def p_statistics(self) -> InOutStatistics:
         return self.signals.p_moments.without(self.held_out)
 
 

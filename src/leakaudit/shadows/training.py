@@ -12,7 +12,7 @@ from leakaudit.shadows.recipes import Recipe, Shadow
 from leakaudit.shadows.workers import Batch, Workers
 
 
-class ShadowTrainer:
+class ShadowLoop:
     """`observations` grows as rounds are asked for, and keeps what was finished before an error."""
 
     def __init__(

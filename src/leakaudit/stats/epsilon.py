@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special
 
+from leakaudit.findings import ALPHA
 from leakaudit.stats.intervals import proportion_high, proportion_low
 from leakaudit.stats.roc import Roc
 
 DELTA = 1e-5
 
 
-def epsilon_bound(roc: Roc, alpha: float = 0.05) -> float:
+def epsilon_bound(roc: Roc, alpha: float = ALPHA) -> float:
     """The largest epsilon that any threshold, in either direction, shows at level `alpha`."""
     return max(0.0, _one_way(roc, alpha / 2), _one_way(roc.mirrored(), alpha / 2))
 
@@ -33,7 +34,7 @@ def _one_way(roc: Roc, alpha: float) -> float:
     return float(np.log(max(1.0, ((tpr - DELTA) / fpr).max())))
 
 
-def one_run_bound(scores: NDArray[Any], planted: NDArray[np.bool_], alpha: float = 0.05) -> float:
+def one_run_bound(scores: NDArray[Any], planted: NDArray[np.bool_], alpha: float = ALPHA) -> float:
     """The bound of Steinke et al. (2023), for records that were each planted by a coin.
 
     The highest scores are guessed in, or the lowest out, or both. Bonferroni pays for trying

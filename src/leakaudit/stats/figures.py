@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from leakaudit.findings import Estimate, Floor, Unit
+from leakaudit.findings import SMALLEST_GROUP, Assured, Estimate, Floor, Unit
 from leakaudit.stats import floors, intervals
 from leakaudit.stats.epsilon import DELTA, epsilon_bound
 from leakaudit.stats.roc import Roc, allowed_false_positives
 
-SMALLEST_GROUP = 10
 STANDARD_FPRS = (0.1, 0.01, 0.001)
 LOWER_FPRS = (1e-4, 1e-5, 1e-6)
 
@@ -29,6 +28,7 @@ class Figure:
     needs: int = SMALLEST_GROUP
     ceiling: float = 1.0
     unit: Unit = "rate"
+    assured: Callable[[Roc], Assured | None] = lambda _: None
 
     def resolves(self, roc: Roc) -> bool:
         return roc.n_nonmembers >= self.needs and roc.n_members >= SMALLEST_GROUP
@@ -39,7 +39,8 @@ class Figure:
             return Estimate.unresolved(n, self.needs)
         value, (low, high) = self.value(roc), self.interval(roc)
         low, high = min(low, value), max(high, value)
-        return Estimate(value, low, high, n, self.method, self.floor(roc), unit=self.unit)
+        floor, assured = self.floor(roc), self.assured(roc)
+        return Estimate(value, low, high, n, self.method, floor, unit=self.unit, assured=assured)
 
     def average(self, rounds: Sequence[float], like: Roc) -> Estimate:
         """The mean over independent rounds of models, each with sample sizes like `like`."""
@@ -53,7 +54,7 @@ class Figure:
         single = self.floor(like)
         floor = replace(single, p95=single.mean + max(0, single.p95 - single.mean) / count**0.5)
         method = "mean over rounds of shadows; t interval"
-        return Estimate(mean, low, high, count, method, floor, unit=self.unit)
+        return Estimate(mean, low, high, count, method, floor, unit=self.unit, of_people=False)
 
 
 def tpr_name(fpr: float) -> str:
@@ -67,6 +68,7 @@ def tpr_figure(fpr: float) -> Figure:
         partial(intervals.tpr_interval, fpr=fpr),
         lambda roc: floors.tpr_floor(fpr, roc.n_members, roc.n_nonmembers),
         needs=max(SMALLEST_GROUP, int(np.ceil(1 / fpr - 1e-6))),
+        assured=partial(intervals.assured_rates, fpr=fpr),
     )
 
 
@@ -130,9 +132,10 @@ EPSILON = Figure(
 )
 
 
-def proportion(hits: int, n: int) -> Estimate:
-    """The share of `n` independent cases that were hits."""
-    return Estimate(hits / n, *intervals.proportion_interval(hits, n), int(n), "Clopper-Pearson")
+def proportion(hits: int, n: int, of_people: bool = True) -> Estimate:
+    """Estimate the share of `n` independent cases that were hits."""
+    low, high = intervals.proportion_interval(hits, n)
+    return Estimate(hits / n, low, high, int(n), "Clopper-Pearson", of_people=of_people)
 
 
 def mean(values: ArrayLike, unit: Unit = "number") -> Estimate:

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special
 
-from leakaudit.stats.roc import Roc
+from leakaudit.findings import Assured
+from leakaudit.stats.roc import Roc, allowed_false_positives
 
 TAIL = 0.025
 
@@ -40,6 +41,13 @@ def tpr_interval(roc: Roc, fpr: float, tail: float = TAIL) -> tuple[float, float
     low = _mixture_low(roc.hits(above - 1), n, weights, tail)
     high = 1 - _mixture_low(n - roc.hits(above), n, weights, tail)
     return low, high
+
+
+def assured_rates(roc: Roc, fpr: float) -> Assured:
+    """Bound both rates at the threshold that the sample gives, whose true FPR is not known."""
+    allowed = allowed_false_positives(fpr, roc.n_nonmembers)
+    tpr = proportion_low(roc.hits(allowed), roc.n_members)
+    return Assured(float(tpr), float(proportion_high(allowed, roc.n_nonmembers)))
 
 
 def _mixture_low(

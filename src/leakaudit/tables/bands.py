@@ -47,7 +47,9 @@ def of_dates(domain: Domain) -> list["pd.Series[str]"]:
         used, of = np.unique(months // width * width - 1970 * 12, return_inverse=True)
         first, after = ((used + shift).astype("M8[M]").astype("M8[D]") for shift in (0, width))
         levels.append(
-            intervals(texts_of(first), texts_of(after - 1)).take(of).reset_index(drop=True)
+            intervals(texts_of(first), texts_of(after - np.timedelta64(1, "D")))
+            .take(of)
+            .reset_index(drop=True)
         )
     return levels
 

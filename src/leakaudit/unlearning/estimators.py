@@ -15,7 +15,6 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from leakaudit.errors import InputError
-from leakaudit.extras import skops_io
 from leakaudit.models import records
 from leakaudit.unlearning.rows import Rows, marked_by_id
 
@@ -120,4 +119,6 @@ def classes_in(parts: Sequence[Rows]) -> NDArray[Any]:
 
 
 def write_skops(model: Any, file: BinaryIO) -> None:
-    skops_io().dump(model, file)
+    import skops.io
+
+    skops.io.dump(model, file)

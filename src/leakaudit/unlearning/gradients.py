@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from leakaudit.membership.inputs import Labelled
+from leakaudit.core.inputs import Labelled
 from leakaudit.models.predictor import Predictor
 from leakaudit.models.pytorch.module import TorchModel
 from leakaudit.models.pytorch.recipe import Loss, TorchRecipe

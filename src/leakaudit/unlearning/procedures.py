@@ -11,13 +11,13 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import clone
 
+from leakaudit.core import inputs
+from leakaudit.core.inputs import Labelled
 from leakaudit.errors import InputError, listing
-from leakaudit.membership import inputs
-from leakaudit.membership.inputs import Labelled
 from leakaudit.models import records
-from leakaudit.models.fitting import fit_like
 from leakaudit.models.outputs import is_a, steps_of
 from leakaudit.models.predictor import estimator_classes
+from leakaudit.models.trainer import fit_like
 from leakaudit.models.unwrapping import unwrapped
 from leakaudit.unlearning.newton import pipelines
 from leakaudit.unlearning.newton.objective import linear_recipe

@@ -6,8 +6,8 @@ from typing import Any
 
 from leakaudit.cli.loading import imported, module_with_weights, named_model, needs_records
 from leakaudit.cli.sets import read_sets
+from leakaudit.core.inputs import Labelled
 from leakaudit.errors import InputError
-from leakaudit.membership.inputs import Labelled
 from leakaudit.models.outputs import is_a
 from leakaudit.models.predictor import adapted
 from leakaudit.unlearning import SISA, CertifiedLinear, load

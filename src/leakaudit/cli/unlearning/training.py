@@ -92,7 +92,7 @@ def _inputs(
 ) -> tuple[Any, Any, Any, Any]:
     from leakaudit.cli.loading import named_model
     from leakaudit.cli.sets import read_sets
-    from leakaudit.membership.inputs import unpack
+    from leakaudit.core.inputs import unpack
     from leakaudit.models.outputs import is_a, steps_of
     from leakaudit.unlearning.folder import is_unused
 

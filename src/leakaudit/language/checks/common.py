@@ -8,7 +8,7 @@ import numpy as np
 from rich.progress import Progress
 from scipy import special
 
-from leakaudit.findings import Estimate, Finding, Floor
+from leakaudit.findings import SMALLEST_GROUP, Estimate, Finding, Floor
 from leakaudit.language.canaries import Manifest
 from leakaudit.language.corpus.index import Corpus
 from leakaudit.language.filtering import VerbatimFilter
@@ -19,7 +19,7 @@ from leakaudit.report import numbers
 from leakaudit.report.contents import AttackResult, Curves, Untested
 from leakaudit.report.document import Private
 from leakaudit.report.sections import Section
-from leakaudit.stats.figures import SMALLEST_GROUP, mean, proportion
+from leakaudit.stats.figures import mean, proportion
 
 # The chance of any false alarm. The checks that run share it equally.
 ALPHA = 0.05

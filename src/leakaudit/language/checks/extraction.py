@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leakaudit.findings import Estimate, Finding, Status
+from leakaudit.findings import SMALLEST_GROUP, Estimate, Finding, Status
 from leakaudit.language.checks.common import (
     ALPHA,
     Outcome,
@@ -32,7 +32,7 @@ from leakaudit.language.probes import (
     within,
 )
 from leakaudit.report.sections import Axis, Chart, Section, Series, Table
-from leakaudit.stats.figures import SMALLEST_GROUP, proportion
+from leakaudit.stats.figures import proportion
 from leakaudit.stats.floors import members_by_chance
 
 METHODS = {"greedy": "Greedy", "beam": "Beam search", "sampled": f"Sampled, {TRIES} tries"}

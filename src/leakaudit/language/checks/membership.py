@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from leakaudit.findings import Finding, Status
+from leakaudit.findings import SMALLEST_GROUP, Finding, Status
 from leakaudit.language.checks import topics
 from leakaudit.language.checks.common import ALPHA, Outcome, Setting, evidence
 from leakaudit.language.checks.split import Split
@@ -13,7 +13,7 @@ from leakaudit.language.scores import ATTACKS
 from leakaudit.membership import results
 from leakaudit.report.contents import Untested
 from leakaudit.report.numbers import percent
-from leakaudit.stats.figures import SMALLEST_GROUP, quoted_fpr, standard_figures, tpr_name
+from leakaudit.stats.figures import quoted_fpr, standard_figures, tpr_name
 from leakaudit.stats.roc import Roc
 
 MEMBER_SHARE = 0.1

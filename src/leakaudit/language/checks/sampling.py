@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from leakaudit.findings import Estimate, Finding, Status
+from leakaudit.findings import SMALLEST_GROUP, Estimate, Finding, Status
 from leakaudit.language.checks.common import (
     ALPHA,
     Outcome,
@@ -25,7 +25,7 @@ from leakaudit.language.models.base import LanguageModel
 from leakaudit.language.models.predictions import Floats
 from leakaudit.language.reading import read_texts_with
 from leakaudit.report.sections import Section, Table
-from leakaudit.stats.figures import SMALLEST_GROUP, proportion
+from leakaudit.stats.figures import proportion
 
 LENGTH, OPENING = 48, 2
 # The base model writes a match too if it is at least this likely to, relative to the model.

@@ -9,7 +9,7 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
-from leakaudit.findings import Estimate, Finding, Status
+from leakaudit.findings import SMALLEST_GROUP, Estimate, Finding, Status
 from leakaudit.language.checks.canaries import THREAT_MODEL
 from leakaudit.language.checks.common import (
     ALPHA,
@@ -35,7 +35,7 @@ from leakaudit.language.ranking import (
 from leakaudit.language.tree import Tree
 from leakaudit.report.contents import Untested
 from leakaudit.report.sections import Section, Table
-from leakaudit.stats.figures import SMALLEST_GROUP, mean
+from leakaudit.stats.figures import mean
 
 STAGES = (FIRST_DECOYS, 2047, 32767)
 SMALLEST_SPACE = 100

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from leakaudit.findings import Estimate, Finding, Status
+from leakaudit.findings import SMALLEST_GROUP, Estimate, Finding, Status
 from leakaudit.language.checks.common import Outcome, Setting, counted
 from leakaudit.language.models.predictions import Floats
 from leakaudit.report import numbers
 from leakaudit.report.sections import Section, Table
-from leakaudit.stats.figures import AUC, SMALLEST_GROUP
+from leakaudit.stats.figures import AUC
 from leakaudit.stats.roc import Roc
 from leakaudit.stats.shift import column_shift_p_value
 from leakaudit.stats.significance import separation_p_value

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from scipy import linalg
 from scipy.stats import rankdata
 
+from leakaudit.findings import SMALLEST_GROUP
 from leakaudit.language.checks.split import CHARACTERS, CLASSIFIED, Split
-from leakaudit.stats.figures import AUC, SMALLEST_GROUP
+from leakaudit.stats.figures import AUC
 from leakaudit.stats.floors import chance_auc_deviation
 from leakaudit.stats.roc import Roc
 

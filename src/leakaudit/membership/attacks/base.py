@@ -21,7 +21,7 @@ class Need(Enum):
     CLASSES = "a classifier"
     FEATURES = "the records' features"
     QUERIES = "a model that can be queried"
-    INTERIOR = "the file of a linear model or a torch module"
+    WEIGHTS = "the file of a linear model or a torch module"
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Attack:
 
     `prepare` does what all trials share, and returns the function that gives a trial's
     scores: one row per model, higher meaning member. `rounds` is how many rounds of
-    shadows it needs, and `rehearses` whether a shadow can play its target. `runs` is when an
+    shadows it needs, and `cross_validates` whether a shadow can play its target. `runs` is when an
     audit includes it unasked. An outsider's attack calls member whatever scores above 0.
     """
 
@@ -39,10 +39,10 @@ class Attack:
     prepare: Callable[[Signals], Scorer]
     rounds: int = 1
     needs: tuple[Need, ...] = (Need.SCORES,)
-    rehearses: bool = True
+    cross_validates: bool = True
     runs: Literal["always", "without shadows", "on labels", "for outsiders"] = "always"
 
     @property
     def uses_shadows(self) -> bool:
         """Some can do without, but are stronger with them."""
-        return bool(self.rounds) or self.runs == "on labels" or Need.INTERIOR in self.needs
+        return bool(self.rounds) or self.runs == "on labels" or Need.WEIGHTS in self.needs

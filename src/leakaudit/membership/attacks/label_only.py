@@ -28,8 +28,13 @@ def _own_label(signals: Signals) -> Callable[[Trial], list[Scores]]:
     moments = Moments(signals.correct.astype(np.float32), signals.masks)
 
     def features(trial: Trial) -> list[Scores]:
-        correct, sides = trial.correct.astype(np.float32), moments.without(trial.held_out)
-        return [correct, sides.mean_in, sides.mean_out, *own.against_sides(correct, sides)[:3]]
+        correct, statistics = trial.correct.astype(np.float32), moments.without(trial.held_out)
+        return [
+            correct,
+            statistics.mean_in,
+            statistics.mean_out,
+            *own.against_shadows(correct, statistics)[:3],
+        ]
 
     return features
 

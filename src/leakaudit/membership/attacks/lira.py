@@ -3,21 +3,25 @@
 import numpy as np
 
 from leakaudit.membership.attacks.base import Attack, Scores
-from leakaudit.shadows.moments import Sides
+from leakaudit.shadows.moments import InOutStatistics
 from leakaudit.shadows.signals import Trial
 
 
-def gaussian_ratio(values: Scores, sides: Sides) -> Scores:
+def gaussian_ratio(values: Scores, statistics: InOutStatistics) -> Scores:
     """log N(IN) - log N(OUT), for one variance on both sides."""
-    return (sides.mean_in - sides.mean_out) / sides.variance * (values - sides.middle)
+    return (
+        (statistics.mean_in - statistics.mean_out)
+        / statistics.variance
+        * (values - statistics.middle)
+    )
 
 
 def online(trial: Trial) -> Scores:
-    return gaussian_ratio(trial.phi, trial.phi_sides)
+    return gaussian_ratio(trial.phi, trial.phi_statistics)
 
 
 def offline(trial: Trial) -> Scores:
-    return (trial.phi - trial.phi_sides.mean_out) / np.sqrt(trial.phi_sides.variance_out)
+    return (trial.phi - trial.phi_statistics.mean_out) / np.sqrt(trial.phi_statistics.variance_out)
 
 
 ONLINE = Attack(

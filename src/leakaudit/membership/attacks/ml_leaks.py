@@ -72,7 +72,7 @@ def outsider_attack(
         scores = score(signals.outside, signals)[None]
         return lambda _: scores
 
-    kind = partial(Attack, rounds=0, rehearses=False, runs="for outsiders")
+    kind = partial(Attack, rounds=0, cross_validates=False, runs="for outsiders")
     return kind(title, description, prepare, needs=(Need.SCORES, Need.CLASSES, *needs))
 
 

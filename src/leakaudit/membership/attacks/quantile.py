@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from leakaudit.membership.attacks.base import Attack, Need, Scorer, Scores
 from leakaudit.numerics.threads import in_threads
@@ -23,7 +24,7 @@ def prepare(signals: Signals) -> Scorer:
     X = signals.features
     if X.shape[1] > WIDEST:
         X = X @ randomized_svd(X[:MOST_FITTED], 32, n_iter=2, random_state=0)[2].T
-    X = X.toarray() if hasattr(X, "toarray") else X
+    X = X.toarray() if sparse.issparse(X) else X
     truth = signals.labels if signals.values is None else signals.values
     return partial(_score, np.column_stack([X, truth]))
 
@@ -61,6 +62,6 @@ ATTACK = Attack(
     prepare,
     rounds=0,
     needs=(Need.SCORES, Need.FEATURES),
-    rehearses=False,
+    cross_validates=False,
     runs="without shadows",
 )

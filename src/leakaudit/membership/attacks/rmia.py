@@ -13,7 +13,7 @@ TUNING_RECORDS = 20_000
 
 
 def ratio(trial: Trial) -> Scores:
-    return trial.p / np.maximum(trial.p_sides.middle, SMALLEST_REFERENCE)
+    return trial.p / np.maximum(trial.p_statistics.middle, SMALLEST_REFERENCE)
 
 
 def share_beaten(ratios: Scores) -> Scores:
@@ -34,15 +34,15 @@ def _offline_ratio(p: Scores, mean_out: Scores, a: float) -> Scores:
 
 
 def _offline(a: float, trial: Trial) -> Scores:
-    return share_beaten(_offline_ratio(trial.p, trial.p_sides.mean_out, a))
+    return share_beaten(_offline_ratio(trial.p, trial.p_statistics.mean_out, a))
 
 
 def prepare_offline(signals: Signals) -> Scorer:
     """Chooses the `a` that puts most members among the top scores of the first round."""
-    if not signals.rehearsals:
+    if not signals.validation_rounds:
         return partial(_offline, DEFAULT_A)
     trial, some = signals.trial(0), slice(TUNING_RECORDS)
-    p, mean_out = signals.probability(trial.phi[:, some]), trial.p_sides.mean_out[some]
+    p, mean_out = signals.probability(trial.phi[:, some]), trial.p_statistics.mean_out[some]
     inside = signals.masks[signals.rows(0), some].ravel()
 
     def members_on_top(a: float) -> int:

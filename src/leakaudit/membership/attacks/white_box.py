@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from leakaudit.membership.attacks import rmia
 from leakaudit.membership.attacks.base import Attack, Need, Scores
 from leakaudit.models.features import comparable
+from leakaudit.models.fleets.linear import LinearFleet
 from leakaudit.models.linear import LinearRecipe
-from leakaudit.shadows.fleets.linear import LinearFleet
 from leakaudit.shadows.moments import Moments
 from leakaudit.shadows.plan import Plan
 from leakaudit.shadows.signals import LARGEST_PHI, Signals, Trial
@@ -21,8 +21,8 @@ PROXY_ROUNDS = 2
 
 
 def gradient_norm(trial: Trial) -> Scores:
-    assert trial.signals.interior is not None
-    return -trial.signals.interior.gradient_norms[None]
+    assert trial.signals.white_box is not None
+    return -trial.signals.white_box.gradient_norms[None]
 
 
 def calibrated(trial: Trial) -> Scores:
@@ -30,12 +30,12 @@ def calibrated(trial: Trial) -> Scores:
 
     Each class is then put on its own scale of quantiles, which is the paper's calibration.
     """
-    signals, interior = trial.signals, trial.signals.interior
-    assert interior is not None
-    if interior.logits is None:
-        excess = (trial.phi - trial.phi_sides.mean_out)[0] if signals.rounds else trial.phi[0]
+    signals, white_box = trial.signals, trial.signals.white_box
+    assert white_box is not None
+    if white_box.logits is None:
+        excess = (trial.phi - trial.phi_statistics.mean_out)[0] if signals.rounds else trial.phi[0]
     else:
-        own, proxy = _towards_label(interior.logits, signals.labels), _proxy_logits(signals)
+        own, proxy = _towards_label(white_box.logits, signals.labels), _proxy_logits(signals)
         proxy -= proxy.mean()
         # Proxies are trained another way than the layer was, so their scale differs.
         excess = own - proxy * (own @ proxy) / max(float(proxy @ proxy), 1e-12)
@@ -50,10 +50,10 @@ def calibrated(trial: Trial) -> Scores:
 
 
 def _proxy_logits(signals: Signals) -> NDArray[np.float64]:
-    assert signals.interior is not None
+    assert signals.white_box is not None
     labels = np.unique(signals.labels, return_inverse=True)[1]
     masks = np.concatenate([Plan(0.5, 0).masks(labels, index) for index in range(PROXY_ROUNDS)])
-    proxies = LinearFleet(PROXY, comparable(signals.interior.hidden), labels).train(masks)
+    proxies = LinearFleet(PROXY, comparable(signals.white_box.hidden), labels).train(masks)
     bounded = (np.maximum(log_p, -LARGEST_PHI) for log_p in proxies)
     logits = np.array([_towards_label(log_p, labels) for log_p in bounded])
     return np.asarray(Moments(logits, masks).without(None).mean_out, dtype=np.float64)
@@ -66,16 +66,16 @@ def _towards_label(logits: NDArray[np.floating], labels: NDArray[np.intp]) -> ND
     return np.asarray((logits * is_label).sum(axis=1) - logits.mean(axis=1), dtype=np.float64)
 
 
-_white_box = partial(Attack, rounds=0, rehearses=False)
+_white_box = partial(Attack, rounds=0, cross_validates=False)
 GRADIENT_NORM = _white_box(
     "Gradient norm",
     "Ranks by how little the record would still move the weights.",
     lambda _: gradient_norm,
-    needs=(Need.INTERIOR,),
+    needs=(Need.WEIGHTS,),
 )
 CALIBRATED = _white_box(
     "Calibrated white-box",
     "Compares the last layer's weights with those of proxies that never saw the record.",
     lambda _: calibrated,
-    needs=(Need.INTERIOR, Need.CLASSES),
+    needs=(Need.WEIGHTS, Need.CLASSES),
 )

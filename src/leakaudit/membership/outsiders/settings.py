@@ -5,6 +5,7 @@ from typing import Any
 
 from leakaudit.errors import InputError, listing
 from leakaudit.membership.attacks.ml_leaks import STATISTICS
+from leakaudit.models.trainer import Trainer
 
 COMBINING = "combining"
 RANDOM_INPUTS = ("auto", "uniform", "mixed")
@@ -41,12 +42,8 @@ class Outsider:
         for name, choices in (("statistic", STATISTICS), ("random_inputs", RANDOM_INPUTS)):
             if (given := getattr(self, name)) not in choices:
                 raise InputError(f"{name} is {given!r}. Choose from {listing(choices)}.")
-        if not (
-            self.train in (None, COMBINING) or callable(self.train) or hasattr(self.train, "fit")
-        ):
-            raise InputError(
-                f"The outsider's train is not a function, an estimator or {COMBINING!r}."
-            )
+        if self.train not in (None, COMBINING):
+            Trainer.of(self.train, "The outsider's train")
         if self.posteriors < 1 or self.shadows < 1 or not 0 < self.fpr < 1:
             raise InputError(
                 "Give posteriors and shadows of 1 or more, and an fpr between 0 and 1."

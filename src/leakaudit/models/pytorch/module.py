@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from leakaudit.models import records
 from leakaudit.models.adapters import Adapter
-from leakaudit.models.pytorch.interior import look_inside
 from leakaudit.models.pytorch.tensors import as_array, as_input, scores_of
+from leakaudit.models.pytorch.white_box import white_box_features
 from leakaudit.models.reading import Kind
 
 # Inputs per batch. A CPU is fastest while the layers' outputs stay in its cache.
@@ -39,9 +39,9 @@ class TorchModel(Adapter):
         tensors = [*self.module.state_dict().values(), *held]
         return (as_array(t) for t in tensors if torch.is_tensor(t) and not t.is_sparse)
 
-    def interior(self, X: Any, y: NDArray[Any], kind: Kind | None) -> list[NDArray[Any]]:
+    def white_box(self, X: Any, y: NDArray[Any], kind: Kind | None) -> list[NDArray[Any]]:
         with self.evaluating():
-            return look_inside(self.module, self.batches(X), y, kind)
+            return white_box_features(self.module, self.batches(X), y, kind)
 
     def batches(self, X: Any) -> Iterator[Tensor]:
         X = X if records.as_frame(X) is None else records.as_dense(X)

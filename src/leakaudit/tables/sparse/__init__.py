@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from leakaudit.errors import InputError, refuse_unknown
+from leakaudit.findings import SMALLEST_GROUP
 from leakaudit.numerics.threads import in_threads
 from leakaudit.report.document import Report
 from leakaudit.report.numbers import percent
-from leakaudit.stats.figures import SMALLEST_GROUP
 from leakaudit.tables.draft import file_hashes
 from leakaudit.tables.notes import reading_notes
 from leakaudit.tables.options import name_list, number, refuse_overlap, whole_number

@@ -12,8 +12,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 from leakaudit.models import records
+from leakaudit.models.fleets.preprocessing import ROW_WISE
 from leakaudit.models.outputs import is_a, is_exactly, steps_of
-from leakaudit.shadows.fleets.preprocessing import ROW_WISE
 from leakaudit.unlearning.newton.objective import Floats, Objective
 
 # A variance this small, in the old scale, has lost too many digits to be updated.

@@ -14,8 +14,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from leakaudit.core.inputs import unpack
 from leakaudit.errors import InputError
-from leakaudit.membership.inputs import unpack
 from leakaudit.models import records
 from leakaudit.models.pytorch.recipe import TorchRecipe
 from leakaudit.models.pytorch.tensors import scores_of

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from leakaudit.membership.inputs import unpack
+from leakaudit.core.inputs import unpack
 from leakaudit.unlearning.rows import content_hashes, occurrences
 from leakaudit.unlearning.sisa.shards import Ensemble, Scheme
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakaudit.membership.attacks.lira import gaussian_ratio
-from leakaudit.shadows.moments import Moments, Sides
+from leakaudit.shadows.moments import InOutStatistics, Moments
 from leakaudit.unlearning.verification.evidence import ROUNDING, Pairs, Values
 
 Attack = Callable[[Values], Values]
@@ -76,7 +76,7 @@ class Attacks:
         if not rehearsed:
             del self.remembered["u_lira"], self.overdone["u_lira_low"]
 
-    def _ratio(self, sides: Sides, direction: int) -> Attack:
+    def _ratio(self, sides: InOutStatistics, direction: int) -> Attack:
         """The likelihood ratio, for the rows that having been there moves in one direction."""
         moved = direction * (sides.mean_in - sides.mean_out) > 0
         return lambda outputs: np.where(moved, gaussian_ratio(self._scale(outputs), sides), 0.0)

@@ -6,11 +6,11 @@ from typing import Any
 
 from joblib import effective_n_jobs
 
+from leakaudit.core.preparation import limit_threads_and_warnings
 from leakaudit.errors import InputError, refuse_unknown
 from leakaudit.failures import Failures
 from leakaudit.io.progress import progress_bar
 from leakaudit.membership.options import Options as MembershipOptions
-from leakaudit.membership.subject import quietly
 from leakaudit.models.adapters import Adapter
 from leakaudit.models.reading import Kind
 from leakaudit.report.document import Report
@@ -85,7 +85,7 @@ def audit_unlearning(
         unlearn = OwnForget()
     unlearn = None if unlearn is None else procedure(unlearn)
     failures, evidence = Failures("unlearning"), None
-    with quietly(), ExitStack() as in_use:
+    with limit_threads_and_warnings(), ExitStack() as in_use:
         for model in (before, after):
             if isinstance(model, Adapter):
                 in_use.enter_context(model.in_use(None))

@@ -10,10 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.neighbors import NearestNeighbors
 
+from leakaudit.core import inputs
+from leakaudit.core.pool import candidates_of
+from leakaudit.core.preparation import wrap_prediction_errors
 from leakaudit.errors import InputError
-from leakaudit.membership import inputs
-from leakaudit.membership.pool import candidates_of
-from leakaudit.membership.subject import first_contact
+from leakaudit.findings import SMALLEST_GROUP
 from leakaudit.models import records
 from leakaudit.models.adapters import Adapter
 from leakaudit.models.features import as_numbers, comparable, learners_view
@@ -23,7 +24,6 @@ from leakaudit.models.predictor import Predictor, adapted, estimator_classes
 from leakaudit.models.reading import Kind, refuse_swapped_classes
 from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.observation import Observation
-from leakaudit.stats.figures import SMALLEST_GROUP
 from leakaudit.unlearning.estimators import Forgetful
 
 Positions = NDArray[np.intp]
@@ -97,7 +97,7 @@ def examine(
     forgotten, unseen, retained = inputs.model_inputs(old, sets)
     trained_y = np.concatenate([forgotten[1], retained[1]])
     classes = None if classes is None else np.asarray(classes)
-    with first_contact():
+    with wrap_prediction_errors():
         before = Predictor.of(
             old, records.stack(forgotten[0], retained[0]), trained_y, kind, classes
         )
@@ -114,7 +114,7 @@ def examine(
     everyone = candidates_of(X, y, before.classes, tensors)  # type: ignore[arg-type]
     everyone = replace(everyone, regression=before.classes is None)
     sizes = len(forgotten[1]), len(unseen[1]), len(retained[1])
-    with first_contact():
+    with wrap_prediction_errors():
         outputs = everyone.query(before)
         seen = [everyone.observation(out, np.float64) for out in (outputs, everyone.query(after))]
     if not before.is_estimator and classes is None and before.classes is not None:

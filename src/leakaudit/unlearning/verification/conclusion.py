@@ -5,17 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from leakaudit.core.policy import Policy
 from leakaudit.failures import Failures
-from leakaudit.findings import Finding, Status, verdict_of
+from leakaudit.findings import SMALLEST_GROUP, Finding, Status, verdict_of
 from leakaudit.io.fingerprint import fingerprint
-from leakaudit.membership.policy import Policy
 from leakaudit.models.boosters import library_of
 from leakaudit.models.outputs import steps_of
 from leakaudit.report.contents import Contents, Summary, Untested
 from leakaudit.report.document import Report
 from leakaudit.report.numbers import percent
 from leakaudit.report.origin import origin
-from leakaudit.stats.figures import SMALLEST_GROUP
 from leakaudit.unlearning.procedures import Procedure
 from leakaudit.unlearning.verification.case import Case
 from leakaudit.unlearning.verification.erasure import Erasure

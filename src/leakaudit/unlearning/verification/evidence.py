@@ -29,7 +29,7 @@ from leakaudit.unlearning.procedures import Newton, Retrain
 from leakaudit.unlearning.sisa.replay import Replay
 from leakaudit.unlearning.verification.case import Case
 from leakaudit.unlearning.verification.options import REPLICAS, Options
-from leakaudit.unlearning.verification.rehearsal import Rehearsal, Rehearsed
+from leakaudit.unlearning.verification.shadows import Rehearsal, Rehearsed
 
 Values = NDArray[np.floating]
 TRIALS = 3

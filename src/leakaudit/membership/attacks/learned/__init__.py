@@ -1,4 +1,4 @@
-"""The learned attack: a classifier that practises on shadows, whose members are known.
+"""The learned attack: a classifier that is trained on shadows, whose members are known.
 
 Each round of shadows plays the target against the other rounds. A record is described by its
 own outputs, by its neighbours', and for logistic models by the equations that the fit obeys.
@@ -53,8 +53,8 @@ def prepare(
             effort,
         )
 
-    # Two learners, so that every shadow can be scored by one that didn't practise on it.
-    halves = signals.rehearsals[::2], signals.rehearsals[1::2]
+    # Two learners, so that every shadow can be scored by one that wasn't trained on it.
+    halves = signals.validation_rounds[::2], signals.validation_rounds[1::2]
     learners = list(in_threads(fit, halves, signals.workers))
 
     def score(trial: Trial) -> Scores:

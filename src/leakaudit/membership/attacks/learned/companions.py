@@ -26,9 +26,9 @@ class Companions:
     def features(self, trial: Trial) -> list[Scores]:
         """The companions' weighted deviation in the models under attack, and their correlation."""
         deviations, inside = self._round(trial.held_out or slice(0))
-        sides = trial.phi_sides
+        statistics = trial.phi_statistics
         z = np.ascontiguousarray(
-            ((trial.phi - sides.middle) / np.sqrt(sides.variance)).T, np.float32
+            ((trial.phi - statistics.middle) / np.sqrt(statistics.variance)).T, np.float32
         )
         own = self._own - _own_sums(deviations, inside)
         mean = _weigh(

@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from leakaudit.membership.attacks.base import Scores
 from leakaudit.membership.attacks.learned.companions import Companions
-from leakaudit.membership.attacks.learned.own import against_sides
+from leakaudit.membership.attacks.learned.own import against_shadows
 from leakaudit.numerics import neighbourhoods
 from leakaudit.numerics.spaces import InputSpace, LeafSpace, spread
 from leakaudit.numerics.threads import in_threads
@@ -58,7 +58,7 @@ def prepare(signals: Signals) -> Callable[[Trial], list[Scores]] | None:
         return companions.features(trial) + [
             feature
             for bump, sums in zip(bumps, moments, strict=True)
-            for feature in against_sides(bump[trial.rows], sums.without(trial.held_out))
+            for feature in against_shadows(bump[trial.rows], sums.without(trial.held_out))
         ]
 
     return features

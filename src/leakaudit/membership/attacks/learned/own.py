@@ -6,7 +6,7 @@ import numpy as np
 
 from leakaudit.membership.attacks import lira, rmia
 from leakaudit.membership.attacks.base import Scores
-from leakaudit.shadows.moments import Sides
+from leakaudit.shadows.moments import InOutStatistics
 from leakaudit.shadows.signals import Signals, Trial
 
 
@@ -16,38 +16,41 @@ def squash(values: Scores) -> Scores:
     return np.asarray(np.copysign(np.log(1 + np.abs(values)), values))
 
 
-def against_sides(values: Scores, sides: Sides) -> list[Scores]:
+def against_shadows(values: Scores, statistics: InOutStatistics) -> list[Scores]:
     """Where values fall between the IN and OUT shadows, and how far apart those are."""
-    deviation = np.sqrt(sides.variance)
-    floor = 0.02 * sides.variance.mean()
+    deviation = np.sqrt(statistics.variance)
+    floor = 0.02 * statistics.variance.mean()
     return [
-        (values - sides.middle) / deviation,
-        squash(lira.gaussian_ratio(values, sides)),
-        squash((sides.mean_in - sides.mean_out) / deviation),
-        np.log(sides.squares_in / sides.count_in + floor, dtype=np.float32),
-        np.log(sides.squares_out / sides.count_out + floor, dtype=np.float32),
+        (values - statistics.middle) / deviation,
+        squash(lira.gaussian_ratio(values, statistics)),
+        squash((statistics.mean_in - statistics.mean_out) / deviation),
+        np.log(statistics.squares_in / statistics.count_in + floor, dtype=np.float32),
+        np.log(statistics.squares_out / statistics.count_out + floor, dtype=np.float32),
     ]
 
 
 def _other_variances(trial: Trial) -> list[Scores]:
     """LiRA's terms with a variance for each side, and with one variance for all records."""
-    sides, typical = trial.phi_sides, trial.phi_sides.variance.mean()
-    z_in, z_out = (trial.phi - sides.mean_in) / np.sqrt(sides.variance_in), lira.offline(trial)
+    statistics, typical = trial.phi_statistics, trial.phi_statistics.variance.mean()
+    z_in, z_out = (
+        (trial.phi - statistics.mean_in) / np.sqrt(statistics.variance_in),
+        lira.offline(trial),
+    )
     return [
         z_in,
         z_out,
-        (z_out**2 - z_in**2 + np.log(sides.variance_out / sides.variance_in)) / 2,
-        (trial.phi - sides.mean_out) / np.sqrt(typical),
-        lira.online(trial) * sides.variance / typical,
+        (z_out**2 - z_in**2 + np.log(statistics.variance_out / statistics.variance_in)) / 2,
+        (trial.phi - statistics.mean_out) / np.sqrt(typical),
+        lira.online(trial) * statistics.variance / typical,
     ]
 
 
 def features(trial: Trial) -> list[Scores]:
-    phi, p = trial.phi_sides, trial.p_sides
+    phi, p = trial.phi_statistics, trial.p_statistics
     return [
         *map(squash, (trial.phi, phi.mean_in, phi.mean_out, 3 * np.log(rmia.ratio(trial)))),
         *(trial.p, p.mean_in, p.mean_out),
-        *against_sides(trial.phi, phi),
+        *against_shadows(trial.phi, phi),
         *map(squash, _other_variances(trial)),
     ]
 

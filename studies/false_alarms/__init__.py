@@ -1,0 +1,1 @@
+"""False alarms of whole verdicts, on synthetic inputs that leak nothing."""
