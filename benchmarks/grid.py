@@ -23,6 +23,7 @@ ADULT_COLUMNS = [
     "relationship", "race", "sex", "capital-gain", "capital-loss", "hours-per-week",
     "native-country", "income",
 ]  # fmt: skip
+VISIT_COLUMNS = "^(race|gender|age|admission|discharge|time_in|num|insulin|change)"
 
 
 def data_folder():
@@ -57,6 +58,12 @@ def load(name):
     if name == "adult":
         table, income = raw_adult()
         return adult_encoder().fit_transform(table), (income == ">50K").to_numpy(int)
+    if name == "visits":
+        # A patient's first visit, so that rows are people. A tenth were readmitted within 30 days.
+        table = pd.read_csv(data_folder() / "diabetes_visits.csv.gz", low_memory=False)
+        table = table.drop_duplicates("patient_nbr")
+        X = pd.get_dummies(table.filter(regex=VISIT_COLUMNS), dtype=float).to_numpy(float)
+        return X, (table["readmitted"] == "<30").to_numpy(int)
     if name == "news":
         posts = pd.read_json(data_folder() / "20newsgroups.jsonl.gz", lines=True)
         posts = posts[posts["text"].str.strip() != ""]

@@ -132,13 +132,14 @@ def test_an_interrupted_audit_resumes(audit, monkeypatch):
 def test_damaged_files_are_trained_again(audit, tmp_path):
     first = audit()
     files = sorted(tmp_path.rglob("*.npz"))
+    files[3].write_bytes(files[0].read_bytes())
     files[0].write_bytes(b"")
     files[1].write_bytes(files[1].read_bytes()[:500])
     flipped = bytearray(files[2].read_bytes())
     flipped[2000] ^= 1
     files[2].write_bytes(flipped)
     again = audit()
-    assert trained(again) == 3
+    assert trained(again) == 4
     assert again.scores.equals(first.scores)
     assert all(path.stat().st_mode & 0o077 == 0 for path in (tmp_path / "cache").rglob("*"))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from docs.reference.build import pages
+from leakaudit import Report
 from leakaudit.cli import main
 from studies.serving import mlflow_server
 
@@ -24,7 +25,11 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     monkeypatch.delitem(sys.modules, "project", raising=False)
-    names = {"__name__": "example"}
+    names, reports = {"__name__": "example"}, []
+    finished = Report.of.__func__
+    monkeypatch.setattr(
+        Report, "of", classmethod(lambda *given: reports.append(finished(*given)) or reports[-1])
+    )
     for language, title, code in BLOCK.findall(page.read_text()):
         with ExitStack() as stack:
             if title == "not run":
@@ -40,7 +45,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
                 if words[:1] == ["leakaudit"]:
                     with pytest.raises(SystemExit, match=r"^0$"):
                         main(words[1:])
-        assert getattr(names.get("report"), "errors", "") == ""
+        assert [one.errors for one in reports if one.errors] == []
+        assert "error" not in [one.status for report in reports for one in report.findings]
 
 
 def test_the_reference_is_current():

@@ -42,7 +42,8 @@ def test_outsiders_fail_against_a_model_that_saw_neither_set():
     model = forest().fit(*records(300, seed=2, **SHAPE))
     outsider = Outsider(data=OTHERS, shadows=2)
     report = audit_model(model, MEMBERS, NONMEMBERS, attacks=OUTSIDERS, outsider=outsider)
-    assert report.verdict == "none detected"
+    assert min(attack.p_value for attack in report.attacks.values()) > 0.05
+    assert report.verdict == "inconclusive", "Stronger attackers were not tried."
 
 
 def test_their_shadows_never_train_on_an_audited_record():

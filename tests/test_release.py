@@ -23,6 +23,7 @@ from leakaudit import (
     diff_reports,
 )
 from leakaudit.cli import main
+from leakaudit.findings import SignificanceTest
 from leakaudit.report.contents import json_schema
 from tests.synthetic import halves, people, people_pipeline
 
@@ -87,7 +88,7 @@ def test_one_page_one_policy_and_one_status(release, capsys):
         "Re-identification": "leak",
     }
     assert [row[1] for row in checklist.table.rows] == ["yes"] * 4 + ["partly", "yes"]
-    assert "| model | leak |" in card.verbatim
+    assert "| model | leak of high severity |" in card.verbatim
     page = (release / "audit/report.html").read_text()
     assert (page.count("<h1>"), "<b>March" in page) == (5, False)
     assert len(Report.load(release / "audit/model").scores) == 800
@@ -109,7 +110,7 @@ def test_a_policy_that_is_met_and_none_at_all(release):
 
 
 def test_an_audit_that_no_rule_speaks_for_must_find_no_leak(leaky):
-    loose = audit_model(*leaky, attacks="loss", max_tpr=0.9)
+    loose = audit_model(*leaky, shadows=4, access="scores", max_tpr=0.95)
     plain = audit_model(*leaky, attacks="loss")
     assert combine_reports({"a": loose}).policy.passed
     assert not combine_reports({"a": loose, "b": plain}).policy.passed
@@ -171,8 +172,43 @@ def test_a_real_change_is_beyond_noise(leaky, leaky_report, tmp_path, capsys):
     assert status("diff", tmp_path / "a", tmp_path / "b", "--fail-on-change") == 1
     assert status("diff", tmp_path / "a", tmp_path / "a/report.json", "--fail-on-change") == 0
     assert "No figure changed beyond noise" in capsys.readouterr().out
+    assert status("diff", tmp_path / "a", tmp_path / "b", "--fail-on-worse") == 0
+    assert status("diff", tmp_path / "b", tmp_path / "a", "--fail-on-worse") == 1
     with pytest.raises(InputError, match="two of one kind"):
         diff_reports(smooth, combine_reports({"a": smooth}))
+
+
+def test_a_weaker_audit_or_a_lost_one_is_a_change_for_the_worse(leaky, leaky_report):
+    weaker = audit_model(leaky[0].predict_proba, *leaky[1:])
+    changes = diff_reports(leaky_report, weaker).set_index("item")
+    assert changes.loc["AUC", ["change", "worse"]].tolist() == ["fell", False]
+    assert changes.loc["membership.no_shadows", "worse"]
+    both, one = (combine_reports(dict.fromkeys(names, leaky_report)) for names in ("ab", "a"))
+    assert diff_reports(both, one).query("worse")["item"].tolist() == ["Audit b"]
+
+
+def test_findings_that_share_a_code_each_have_a_row(leaky):
+    _, members, nonmembers = leaky
+    is_wrong = np.concatenate([X[:, :2].argmax(axis=1) != y for X, y in (members, nonmembers)])
+    coin = np.arange(1200) % 2
+    before, after = (
+        audit_model(*leaky, by={"first": first, "second": coin}, shadows=4, access="scores")
+        for first in (coin, is_wrong)
+    )
+    changed = diff_reports(before, after).query("change == 'another status'")
+    assert changed[["item", "after", "worse"]].values.tolist() == [
+        ["membership.subgroups (first)", "leak", True]
+    ]
+
+
+def test_a_release_allows_for_its_number_of_audits(leaky_report):
+    def with_p_value(p_value):
+        leak = replace(leaky_report.findings[0], test=SignificanceTest(p_value, 1))
+        return replace(leaky_report, findings=[leak])
+
+    assert combine_reports({"a": with_p_value(0.04)}).verdict == "leak"
+    assert combine_reports(dict.fromkeys("ab", with_p_value(0.04))).verdict == "inconclusive"
+    assert combine_reports(dict.fromkeys("ab", with_p_value(0.02))).verdict == "leak"
 
 
 def test_samples_of_one_population_rarely_differ_but_counts_do():

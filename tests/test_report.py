@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from sklearn.linear_model import LogisticRegression
 
-from leakaudit import InputError, Report, audit_model
+from leakaudit import InputError, Report, audit_model, combine_reports, diff_reports
 from tests.synthetic import halves, people, people_pipeline, records, split
 
 
@@ -20,7 +20,7 @@ def strict_json(text):
 def test_a_saved_report_opens_whole(leaky_report, tmp_path):
     leaky_report.save(tmp_path)
     saved = strict_json((tmp_path / "report.json").read_text())
-    assert (saved["format_version"], saved["verdict"]) == (1, "leak")
+    assert (saved["format_version"], saved["verdict"]) == (2, "leak")
     assert saved["metrics"]["epsilon"]["high"] is None
     assert saved["metrics"]["auc"]["low"] == leaky_report.metrics["auc"].low
     loaded = Report.load(tmp_path)
@@ -45,6 +45,31 @@ def test_a_report_of_format_1_opens_whole(name):
     assert holds(json.loads(report.to_json()), json.loads(file.read_text()))
     assert report.scores.empty
     assert "Leak found" in report.to_html()
+
+
+def test_a_report_of_format_2_opens_whole():
+    file = Path(__file__).parent / "saved" / "report-format-2.json"
+    assert json.loads(Report.load(file).to_json()) == json.loads(file.read_text())
+
+
+def test_a_report_of_format_1_gets_roles_and_rules():
+    release = Report.load(Path(__file__).parent / "saved" / "report-format-1-release.json")
+    roles = {one.code: one.role for part in release.parts.values() for one in part.findings}
+    assert (roles["attribute.member_gap"], roles["attribute.split"]) == ("attack", "control")
+    assert roles["attribute.published_score"] == "note"
+    assert combine_reports(release.parts).verdict == release.verdict
+    assert not diff_reports(release, release)["worse"].any()
+
+
+def test_figures_attacks_and_findings_as_frames(leaky_report):
+    auc = leaky_report.metrics["auc"]
+    assert leaky_report.metrics_frame.loc["auc", ["low", "floor_p95", "title"]].tolist() == [
+        *(auc.low, auc.floor.p95, "AUC")
+    ]
+    assert leaky_report.attacks_frame.loc[(leaky_report.headline, "auc"), "value"] == auc.value
+    assert leaky_report.findings_frame.loc[0, ["code", "role", "severity"]].tolist() == [
+        *("membership.inference", "attack", "high")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -98,16 +123,20 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def reports(leaky_report):
+def reports(leaky, leaky_report):
     model = LogisticRegression().fit(*records(500, seed=5))
     return {
         "Leak found": leaky_report,
-        "No leak detected": audit_model(model, *split(1000), max_tpr=0.1),
+        "No leak detected": audit_model(model, *split(1000)),
+        "Policy met": audit_model(model, *split(1000), max_tpr=0.1, fail_on_leak=True),
+        "Policy failed": audit_model(*leaky, max_tpr=0.1, access="scores"),
         "Inconclusive": audit_model(model, *split(60)),
     }
 
 
-@pytest.mark.parametrize("heading", ["Leak found", "No leak detected", "Inconclusive"])
+@pytest.mark.parametrize(
+    "heading", ["Leak found", "No leak detected", "Inconclusive", "Policy met", "Policy failed"]
+)
 @pytest.mark.parametrize(("width", "height"), [(1280, 720), (360, 740)])
 def test_the_page_in_a_browser(browser, reports, tmp_path, heading, width, height):
     report = reports[heading]
@@ -118,7 +147,7 @@ def test_the_page_in_a_browser(browser, reports, tmp_path, heading, width, heigh
     assert len(requests) == 1
     assert page.inner_text("h1") == heading
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    first_step = page.locator("header li").first.bounding_box()
+    first_step = page.locator("header .advice li").first.bounding_box()
     assert first_step["y"] + first_step["height"] <= height
     assert (
         page.locator(".roc polyline").count()

@@ -51,7 +51,7 @@ def test_too_few_records_are_inconclusive(tame, nonmembers):
     assert "too few records" in report.summary.found
     assert (report.metrics["auc"].value is None) == (nonmembers < 10)
     assert not report.policy.passed
-    assert "Inconclusive" in report.to_html()
+    assert "<h1>Policy failed</h1>" in report.to_html()
 
 
 @pytest.mark.parametrize("shift", ["mean", "spread", "labels", "reversed", "rebalanced"])
@@ -157,7 +157,7 @@ def test_a_headline_that_fails_on_the_target_gives_way(leaky, monkeypatch):
 
 def test_policies_pass_only_on_evidence(leaky, tame):
     def passes(inputs, **policy):
-        return audit_model(*inputs, shadows=4, **policy).policy.passed
+        return audit_model(*inputs, shadows=4, access="scores", **policy).policy.passed
 
     assert passes(tame, max_tpr=0.05, fail_on_leak=True)
     assert passes(leaky, max_tpr=0.95, at_fpr=0.02)

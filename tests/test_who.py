@@ -120,6 +120,6 @@ def test_the_game_keeps_the_records_in_order():
 
 @pytest.mark.parametrize(("claimed", "status"), [(0.5, "leak"), (8, "none detected")])
 def test_a_claimed_epsilon(leaky, claimed, status):
-    report = audit_model(*leaky, claimed_epsilon=claimed, shadows=8, **FAST)
+    report = audit_model(*leaky, claimed_epsilon=claimed, shadows=8, access="scores")
     assert finding(report, "claimed_epsilon").status == status
     assert f"The limit for epsilon {claimed}" in report.to_html()

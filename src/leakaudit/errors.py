@@ -4,6 +4,11 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+USUAL_CAUSES = (
+    *("contains NaN", "contains infinity", "unknown categories", "convert string to float"),
+    *("feature names", "shapes cannot be multiplied", "out of memory"),
+)
+
 
 class InputError(ValueError):
     """Bad input. The message gives the cause and the remedy."""
@@ -35,14 +40,15 @@ def printable(text: str) -> str:
 def as_bad_input(what: str, remedy: str) -> Iterator[None]:
     """Wrap a call of the user's own model or function, whose failure isn't ours.
 
-    Its message may quote records and would end up in logs, so only its type is named.
+    Its message may quote records and would end up in logs, so only known words of it are kept.
     """
     try:
         yield
     except InputError:
         raise
     except Exception as problem:
+        known = [f": {cause}" for cause in USUAL_CAUSES if cause in str(problem)]
         raise InputError(
-            f"{what} ({type(problem).__name__}). {remedy} The cause may quote records; to see it,"
-            " run `leakaudit --debug ...` or read this error's __context__."
+            f"{what} ({type(problem).__name__}{''.join(known[:1])}). {remedy} The full cause may"
+            " quote records; to see it, run `leakaudit --debug ...` or read its __context__."
         ) from None

@@ -13,8 +13,8 @@ from tests.synthetic import forest, split
 FILES = "--members in.npz --nonmembers out.npz --label y"
 
 
-def model(monkeypatch, learner, count=1200, refitted=False, swapped=False, flags=""):
-    members, nonmembers = split(count, features=2)
+def model(monkeypatch, learner, unseen=600, refitted=False, swapped=False, flags=""):
+    members, nonmembers = split(600 + unseen, 600 / (600 + unseen), features=2)
     rows = map(np.concatenate, zip(members, nonmembers, strict=True)) if refitted else members
     skops.io.dump(learner().fit(*rows), "model.skops")
     for name, (X, y) in zip(
@@ -32,8 +32,8 @@ def failed_step(scenario):
     return broken
 
 
-def predictions(monkeypatch, learner, count=1200, swapped=False, shadows=True, features=True):
-    sets = split(count, features=2)
+def predictions(monkeypatch, learner, unseen=600, swapped=False, shadows=True, features=True):
+    sets = split(600 + unseen, 600 / (600 + unseen), features=2)
     fitted, sets = learner().fit(*sets[0]), sets[:: -1 if swapped else 1]
     for name, (X, y) in zip(("in.csv", "out.csv"), sets, strict=True):
         table = pd.DataFrame(X if features else X[:, :0]).add_prefix("x")
@@ -57,7 +57,7 @@ def of(scenario, **damaged):
     usual = {
         "failed step": failed_step(clean),
         "swapped sets": partial(scenario, learner=forest, swapped=True),
-        "too few records": partial(clean, count=120),
+        "too few records": partial(clean, unseen=40),
     }
     return Scenarios(partial(scenario, learner=forest), clean, usual | damaged)
 

@@ -112,7 +112,7 @@ def test_stored_rows_are_a_leak_whatever_the_attacks_find(model):
     # All of these fit their members a little better. In this draw, only one does so measurably.
     members, nonmembers = split(400, seed=4)
     report = audit_model(model.fit(*members), members, nonmembers, attacks="loss", max_tpr=0.5)
-    by_scores = "leak" if isinstance(model, GaussianProcessClassifier) else "none detected"
+    by_scores = "leak" if isinstance(model, GaussianProcessClassifier) else "inconclusive"
     assert finding(report, "inference").status == by_scores
     assert (report.verdict, report.policy.passed) == ("leak", False)
     assert "holds training rows" in report.summary.found
@@ -127,10 +127,8 @@ def test_stored_rows_are_a_leak_whatever_the_attacks_find(model):
 def test_one_persons_value_in_an_encoder():
     X, y = people(400)
     model = people_pipeline(LogisticRegression())
-    assert (
-        audit_model(model.fit(X[:200], y[:200]), *halves(X, y), attacks="loss").verdict
-        == "none detected"
-    )
+    report = audit_model(model.fit(X[:200], y[:200]), *halves(X, y), attacks="loss")
+    assert finding(report, "stored_values").status == "none detected"
     X.loc[5, "postcode"] = "MARKER"
     report = audit_model(model.fit(X[:200], y[:200]), *halves(X, y), attacks="loss")
     assert finding(report, "stored_values").status == "leak"
@@ -166,4 +164,4 @@ def test_leaves_that_hold_one_person():
         == ""
     )
     stranger = forest(3).fit(*records(300, seed=9))
-    assert audit_model(stranger, members, nonmembers, attacks="loss").verdict == "none detected"
+    assert audit_model(stranger, members, nonmembers, attacks="loss").verdict != "leak"

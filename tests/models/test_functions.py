@@ -143,7 +143,7 @@ def test_predictions_without_shadows_are_a_weaker_audit():
     assert_found(report, shadows=False)
     assert list(report.scores) == ["gap", "loss", "entropy"]
     assert report.provenance["records"] == {"members": 1000, "nonmembers": 1000}
-    assert "weaker" in report.summary.found
+    assert "lower bounds" in report.summary.certainty
     assert not audit_predictions(*outputs, max_tpr=0.9).policy.passed
     attacks = audit_predictions(*outputs, features=(members[0], nonmembers[0])).attacks
     assert attacks["quantile"].metrics["tpr@0.1"].value > attacks["loss"].metrics["tpr@0.1"].value
@@ -155,7 +155,10 @@ def test_predictions_of_a_model_that_saw_neither_set():
         audit_predictions(*saved(model, *split(400, seed=seed)), seed=seed) for seed in range(60)
     ]
     assert sum(report.verdict == "leak" for report in reports) <= 3
-    assert sum(report.verdict == "none detected" for report in reports) >= 54
+    doubts = [
+        [one.code for one in r.findings if one.role == "control" and one.is_doubt] for r in reports
+    ]
+    assert doubts.count(["membership.no_shadows"]) >= 54
 
 
 @pytest.mark.parametrize("share", [0.5, 0.75])

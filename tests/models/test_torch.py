@@ -156,7 +156,7 @@ def test_logits_and_probabilities(model, last):
     truth = log_softmax(model(torch.tensor(X).float()).double().detach(), axis=1)[np.arange(300), y]
     report = audit_model(nn.Sequential(model, last), MEMBERS, NONMEMBERS)
     np.testing.assert_allclose(report.scores.loc["member", "loss"], truth, atol=1e-5)
-    assert "weaker" in report.summary.found
+    assert "lower bounds" in report.summary.certainty
 
 
 @pytest.mark.parametrize("last", [nn.Identity(), nn.Sigmoid(), nn.Flatten(0)])

@@ -78,15 +78,18 @@ def judge(rules: Sequence[RuleResult], doubts: Sequence[Finding]) -> PolicyResul
     """Combine the rules' results. While anything is in doubt, none counts as met."""
     if not rules:
         return None
-    but = " That is no proof while the audit is in doubt."
+    but = "Nothing is proven while the audit is in doubt."
     rules = [
-        replace(one, outcome="unproven", reason=one.reason + but)
+        replace(one, outcome="unproven", reason=f"{one.reason} {but}".strip())
         if doubts and one.outcome == "met"
         else one
         for one in rules
     ]
     unmet = [one for one in rules if one.outcome != "met"]
-    reason = " ".join(one.reason for one in unmet or rules)
+    reason = (
+        " ".join(dict.fromkeys(one.reason for one in unmet or rules)).strip()
+        or "Every rule is met."
+    )
     return PolicyResult("; ".join(one.rule for one in rules), not unmet, reason, rules)
 
 
@@ -143,7 +146,7 @@ def _settled(finding: Finding, in_doubt: bool, lower_bounds: bool) -> Finding:
         status=status,
         severity=severity,
         exposure=finding.exposure and _public(finding.exposure, is_bound),
-        estimates={name: _public(one, is_bound) for name, one in finding.estimates.items()},
+        estimates={name: _public(one) for name, one in finding.estimates.items()},
     )
 
 

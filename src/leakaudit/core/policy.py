@@ -45,13 +45,13 @@ class Policy:
         """Judge each rule by the figures alone. The conclusion then weighs any doubts."""
         leaks = [finding for finding in findings if finding.status == Status.LEAK]
         if self.fail_on_leak:
-            yield RuleResult.of(NO_LEAK, not leaks, f"{'A' if leaks else 'No'} leak was found.")
+            yield RuleResult.of(NO_LEAK, not leaks, "A leak was found." * bool(leaks))
         if (limit := self.max_tpr) is None:
             return
         rule = f"TPR at most {percent(limit)} at {percent(self.fpr)} FPR"
         yield RuleResult(rule, *_of_everyone(limit, tprs))
         if tprs and tprs.groups:
-            yield RuleResult("The same in every class and group", *_of_groups(limit, tprs))
+            yield RuleResult("No class or group over that", *_of_groups(limit, self.fpr, tprs))
         if others := [leak.title for leak in leaks if not tprs or leak.code not in tprs.codes]:
             yield RuleResult.of(
                 "No leak that a TPR doesn't measure", False, ". ".join(others) + "."
@@ -66,22 +66,26 @@ def _of_everyone(limit: float, tprs: Tprs | None) -> tuple[RuleOutcome, str]:
     # Passing needs every attack's upper limit to hold, so no correction is due.
     name, rate = max(tprs.attacks.items(), key=lambda item: item[1].numbers())
     highest = max(one.numbers()[2] for one in tprs.attacks.values())
-    reason = f"The strongest attack, {name}, reaches {percent(rate.numbers()[0])}."
+    reason = (
+        f"The strongest attack, {name}, identifies {percent(rate.numbers()[0], 2)} of the members."
+    )
     if rate.numbers()[0] > limit:
         return "failed", reason
     if highest > limit:
         return "unproven", f"{reason} It could be {percent(highest)}; more records would tell."
     if tprs.recipe and (tprs.recipe.low or 0) > limit:
-        return "unproven", f"{reason} But models like it give {with_interval(tprs.recipe)}."
+        return "unproven", f"{reason} But in models like it, that is {with_interval(tprs.recipe)}."
     return "met", reason
 
 
-def _of_groups(limit: float, tprs: Tprs) -> tuple[RuleOutcome, str]:
+def _of_groups(limit: float, fpr: float, tprs: Tprs) -> tuple[RuleOutcome, str]:
     """Among many small groups, chance puts some over the limit, so that alone decides nothing."""
 
     def outcome(name: str) -> RuleOutcome:
         rate = tprs.groups[name]
-        if (rate.low or 0) > limit:
+        # An attacker can lower the assured FPR by accusing only a random share of those flagged.
+        thinned = rate.assured.tpr * min(1, fpr / rate.assured.fpr) if rate.assured else 0
+        if max(rate.low or 0, thinned) > limit:
             return "failed"
         is_over = rate.value is None or rate.value > limit
         return "unproven" if is_over and name in tprs.leaking else "met"
@@ -89,5 +93,5 @@ def _of_groups(limit: float, tprs: Tprs) -> tuple[RuleOutcome, str]:
     order = "met", "unproven", "failed"
     worst = max(tprs.groups, key=lambda g: (order.index(outcome(g)), tprs.groups[g].low or 0))
     if outcome(worst) == "met":
-        return "met", "None is shown to be over it."
+        return "met", ""
     return outcome(worst), f"In {worst}, it is {with_interval(tprs.groups[worst])}."

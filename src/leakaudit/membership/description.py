@@ -52,9 +52,11 @@ def report_on(result: MembershipResult, failures: Failures) -> Report:
 
 def describe(result: MembershipResult) -> Description:
     prepared, pool, attacked = result.prepared, result.prepared.pool, result.attacked
-    described = _of_attacks(result, attacked) if attacked else _unmeasured(result)
+    controls = list(control_findings(result))
+    is_sound = not any(finding.is_doubt for finding in controls)
+    described = _of_attacks(result, attacked, is_sound) if attacked else _unmeasured(result)
     described.findings += file_findings(result.file, pool) if result.file else []
-    described.findings += control_findings(result)
+    described.findings += controls
     if attacked:
         described += describe_records(result, attacked)
     described += prepared.origin(result.options.seed)
@@ -90,7 +92,7 @@ def _unmeasured(result: MembershipResult) -> Description:
     )
 
 
-def _of_attacks(result: MembershipResult, attacked: Attacked) -> Description:
+def _of_attacks(result: MembershipResult, attacked: Attacked, is_sound: bool) -> Description:
     comparison, pool, recipe = attacked.comparison, result.prepared.pool, attacked.recipe
     described = comparison.describe(
         {name: (attack.title, attack.description) for name, attack in ATTACKS.items()},
@@ -116,8 +118,8 @@ def _of_attacks(result: MembershipResult, attacked: Attacked) -> Description:
         strongest = comparison.headline if ATTACKS[comparison.headline].rounds else None
         titles = {name: metric.title for name, metric in described.metrics.items()}
         described.sections += ladder(described.attacks, outsiders.notes, strongest, titles)
-    described += _inference(result, attacked)
-    described += group_findings.describe_groups(result, attacked)
+    described += _inference(result, attacked, is_sound)
+    described += group_findings.describe_groups(result, attacked, is_sound)
     if (claimed := result.options.claimed_epsilon) and attacked.epsilon:
         claim = claims.claim_finding(
             claimed, attacked.epsilon, "membership.claimed_epsilon", CLAIM_SHARE
@@ -132,7 +134,7 @@ def _of_attacks(result: MembershipResult, attacked: Attacked) -> Description:
     return described
 
 
-def _inference(result: MembershipResult, attacked: Attacked) -> Description:
+def _inference(result: MembershipResult, attacked: Attacked, is_sound: bool) -> Description:
     comparison, fpr = attacked.comparison, attacked.comparison.fpr
     metric, test = tpr_name(fpr), comparison.test
     rates = {attack: metrics[metric] for attack, metrics in comparison.metrics.items()}
@@ -145,7 +147,6 @@ def _inference(result: MembershipResult, attacked: Attacked) -> Description:
     attacker = f"attacker who accepts 1 false accusation in {round(1 / fpr)}"
     people = f"of the people in the training data; guessing identifies {rounded(100 * fpr)}."
     summary = f"An {attacker} identifies {in_100(value)} {people}"
-    is_sound = not any(finding.is_doubt for finding in control_findings(result))
     certainty = f"The true figure is likely between {rounded(100 * low)} and {in_100(high)}."
     if rate.assured and low < rate.assured.tpr / 2:
         certainty = (
@@ -162,6 +163,7 @@ def _inference(result: MembershipResult, attacked: Attacked) -> Description:
             f"With this many records, an {attacker} could still identify up to {most} {people}"
         )
         certainty = "This shows that these attacks failed, not that every attack would."
+    highest = max(rates.values(), key=lambda one: one.numbers()[2])
     explained = test.rejects and not attacked.stands
     family = family_of(result.prepared.target.model)
     finding = Finding(
@@ -172,7 +174,10 @@ def _inference(result: MembershipResult, attacked: Attacked) -> Description:
         f"To reduce the leak, try {LESS_CLOSELY[family]}, or train on more records, and audit"
         f" again. {BY_ACCESS[result.prepared.access]}" * attacked.stands,
         threats.threat_model(result),
-        {metric: rate, "highest_compatible_tpr": max(rates.values(), key=lambda r: r.numbers()[2])},
+        {
+            metric: rate,
+            "highest_compatible_tpr": highest if is_sound else replace(highest, high=None),
+        },
         role="attack",
         summary=summary * (attacked.stands or is_sound),
         test=test,

@@ -18,7 +18,7 @@ from leakaudit.stats.figures import Figure, quoted_fpr
 from leakaudit.stats.roc import Roc
 
 SELECTION_EXAMPLES = 64_000
-MOST_KEPT_SCORES = 2**23
+MOST_KEPT_SCORES = 2**21
 # The order of preference when there are no shadows to choose on.
 USUAL_STRENGTH = (
     *("rmia", "calibrated", "rmia_offline", "lira", "lira_offline", "learned", "label_only"),
@@ -100,7 +100,11 @@ class CrossValidation:
                 roc = Roc.of(own, mask)
                 values.append([figure.value(roc) for figure in figures.values()])
                 found += mask & (own > roc.threshold(quoted_fpr(pool.sizes[1])))
-            return np.mean(values, axis=0), found, scores if index in kept else scores[:0].copy()
+            return (
+                np.mean(values, axis=0),
+                found,
+                scores[: len(scores) * (index in kept)].astype(np.float32),
+            )
 
         values, found, scores = zip(*in_threads(attack, rounds, signals.workers), strict=True)
         share = np.sum(found, axis=0) / (len(found) * signals.masks[signals.rows(0), 0].sum())

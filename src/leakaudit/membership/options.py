@@ -55,9 +55,11 @@ class Options(ModelOptions):
             )
         if not isinstance(self.outsider, Outsider | bool | None):
             yield "outsider must be True, or an Outsider that says what the attacker has."
-        if self.shadows is not None:
-            for problem in count_problems("shadows", self.shadows, 2, MAX_SHADOWS):
-                yield f"{problem} Each record must be inside one shadow and outside another."
+        if self.shadows is not None and any(count_problems("", self.shadows, 2, MAX_SHADOWS)):
+            yield (
+                f"shadows is {self.shadows!r}, but each record must be inside one shadow and"
+                f" outside another. Give 2 to {MAX_SHADOWS}, or leave it out."
+            )
         if self.seconds == 0:
             yield f"budget is {self.budget!r}. Give a time such as '90s', '5m' or '2h'."
         yield from count_problems("label_queries", self.label_queries, 1, MAX_LABEL_QUERIES)

@@ -51,7 +51,7 @@ def with_training_settings(model: Any) -> Any:
             "iterations": model.tree_count_,
             # Left to itself, it sets the rate from the numbers of rows and rounds.
             "learning_rate": model.learning_rate_,
-            "cat_features": model.get_cat_feature_indices(),
+            "cat_features": model.get_cat_feature_indices() or None,
             "text_features": model.get_text_feature_indices() or None,
             "random_state": 0,
             "thread_count": 1,

@@ -79,11 +79,8 @@ def _statuses(old: Contents, new: Contents) -> Iterator[list[Any]]:
 def _figures(report: Contents) -> dict[str, Metric]:
     """Lower bounds have no upper limit to compare, but the attack that gave them has."""
     attack = report.attacks.get(report.headline or "")
-    estimates = report.metrics | {
-        name: one
-        for name, one in (attack.metrics if attack else {}).items()
-        if name in report.metrics
-    }
+    own = attack.metrics if attack else {}
+    estimates = {k: own.get(k, v) if v.high == math.inf else v for k, v in report.metrics.items()}
     return {
         name: Metric(report.metric_titles[name], estimate, report.worse_when.get(name))
         for name, estimate in estimates.items()

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logsumexp
 
+from leakaudit.errors import InputError
+
 # Whole outputs are kept while records times classes stay below this.
 MOST_OUTPUTS = 2**22
 # A prediction within so many of the values' deviations counts as right.
@@ -29,7 +31,9 @@ class Observation:
     @classmethod
     def of_residuals(cls, residuals: NDArray[np.floating], dtype: type) -> "Observation":
         if not np.isfinite(residuals).all():
-            raise ValueError("Some predictions are NaN or infinite.")
+            raise InputError(
+                "Some predictions are NaN or infinite. Give a model that predicts all."
+            )
         is_close = np.abs(residuals) < CLOSE
         return cls(residuals.astype(dtype), is_close, np.empty((len(residuals), 0), np.float32))
 
@@ -42,7 +46,7 @@ class Observation:
         robustness: NDArray[np.floating] | None = None,
     ) -> "Observation":
         if np.isnan(log_p).any():
-            raise ValueError("Some outputs are NaN, or negative probabilities.")
+            raise InputError("Some outputs are NaN or negative probabilities. Check the model.")
         rows, classes = np.arange(len(labels)), log_p.shape[1]
         if classes == 2:
             rest = log_p[rows, 1 - labels]

@@ -31,13 +31,15 @@ def name_of(group: Group, grouping: Grouping, result: MembershipResult) -> str:
     return f"class number {int(group.name) + 1} ({share} of the people)"
 
 
-def describe_groups(result: MembershipResult, attacked: Attacked) -> Description:
+def describe_groups(result: MembershipResult, attacked: Attacked, is_sound: bool) -> Description:
+    """Unless the audit `is_sound`, a group at chance is no reassurance, and isn't quoted."""
     described = Description()
     for grouping in attacked.groupings:
         described += _describe(grouping, result, attacked)
     # The first screen has room for the worst of all the groupings, and for any others that leak.
     rated = [finding for finding in described.findings if finding.exposure]
     worst = max(rated, key=lambda one: (one.exposure and one.exposure.low) or 0, default=None)
+    worst = worst if is_sound or attacked.stands else None
     described.findings = [
         one if one is worst or one.status == Status.LEAK else replace(one, summary="")
         for one in described.findings

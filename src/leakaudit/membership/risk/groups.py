@@ -22,6 +22,7 @@ MOST_GROUPS, MOST_NUMBERS = 1000, 12
 ENOUGH_FALSE_POSITIVES = 5
 # On the model, a threshold from the shadows is allowed this many times its assured FPR.
 TRANSFER_MARGIN = 2
+ROUNDING = 1e-6
 OTHERS = "(smaller groups together)"
 
 
@@ -117,7 +118,9 @@ def _figures(
         rates[fpr] = figure.estimate(own)
         if shadows is None or len(others) * fpr >= ENOUGH_FALSE_POSITIVES:
             continue
-        borrowed = Roc(members, np.r_[shadows.held_out_scores(among), others])
+        # Shadows' scores are in single precision, and rounding must not break a tie with them.
+        unseen = np.r_[shadows.held_out_scores(among), others]
+        borrowed = Roc(members, unseen + ROUNDING * (1 + np.abs(unseen)))
         # The threshold must also suit the few non-members that this model has in the group.
         accused = int((others > borrowed.threshold(fpr)).sum())
         if figure.resolves(borrowed) and _binomial_p(accused, len(others), fpr) > CONTROL_ALPHA:
