@@ -61,6 +61,8 @@ class Description:
 
     Attributes:
         certainty: How sure the figures are, for the first screen.
+        advice: What to do, where no finding says it. It replaces the usual words for a leak that
+            the policy allows.
         rules: The results of any policy rules that are particular to this audit.
         pictured: A TPR's name in `metrics` and its FPR, to draw on the first screen.
         private: For each file under private/, its description and contents.
@@ -71,6 +73,7 @@ class Description:
     findings: list[Finding] = field(default_factory=list)
     metrics: dict[str, Metric] = field(default_factory=dict)
     certainty: str = ""
+    advice: list[str] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     untested: list[Untested] = field(default_factory=list)
     rules: list[RuleResult] = field(default_factory=list)

@@ -43,23 +43,23 @@ def summarize(
         certainty.append("Its figures are lower bounds: the real leak may be far larger.")
     metric, fpr = described.pictured if described.pictured and not doubts else (None, None)
     also = [one.summary for one in findings if one.summary and one not in (*leaks, *told)]
-    advice = _advice(leaks, doubts, policy)
+    advice = _advice(leaks, doubts, policy, described.advice)
     return Summary(found, " ".join(filter(None, certainty)), advice, metric, fpr, also)
 
 
 def _advice(
-    leaks: Sequence[Finding], doubts: Sequence[Finding], policy: PolicyResult | None
+    leaks: Sequence[Finding], doubts: Sequence[Finding], policy: PolicyResult | None, own: list[str]
 ) -> list[str]:
     if policy and policy.passed:
         allowed = "The policy allows the leak that was found. Check that its limits suit this data."
-        return [allowed, KEEP] if leaks else [KEEP]
+        return [*(own or [allowed] * bool(leaks)), KEEP]
     if policy:
         first = "Hold the release until the policy is met."
     elif leaks:
         first = BY_SEVERITY[str(leaks[0].severity)]
     elif not doubts:
-        return ["Judge whether the leakage that remains possible is acceptable.", KEEP]
+        return ["Judge whether the leakage that remains possible is acceptable.", *own, KEEP]
     else:
         first = ""
     remedies = [finding.advice for finding in (*leaks, *doubts)]
-    return list(dict.fromkeys(filter(None, [first, *remedies])))
+    return list(dict.fromkeys(filter(None, [first, *remedies, *own])))

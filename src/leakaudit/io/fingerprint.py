@@ -22,6 +22,8 @@ def fingerprint(value: object) -> str:
 
 
 def _is_users(module_name: str | None) -> bool:
+    if str(module_name).partition(".")[0] == "leakaudit":
+        return False
     module = sys.modules.get(module_name or "")
     if module is None or module_name == "__main__":
         return True
@@ -58,7 +60,7 @@ class _CodeHasher(NumpyHasher):  # type: ignore[misc]
         elif isinstance(value, FunctionType | type | ModuleType):
             value = self._describe(value)
         elif isinstance(value, staticmethod | classmethod):
-            value = value.__func__
+            value = (value.__func__,)
         elif isinstance(value, property):
             value = (value.fget, value.fset)
         elif callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):

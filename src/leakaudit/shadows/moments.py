@@ -42,6 +42,10 @@ class InOutStatistics:
     def variance_out(self) -> Values:
         return self._shrunk(self.squares_out, self.count_out - 1)
 
+    def log_likelihood_ratio(self, values: Values) -> Values:
+        """Return log N(IN) - log N(OUT), with one variance for both."""
+        return (self.mean_in - self.mean_out) / self.variance * (values - self.middle)
+
     @staticmethod
     def _shrunk(squares: Values, freedom: int) -> Values:
         typical = max(float(squares.mean()) / freedom, 1e-12) if freedom else 1.0

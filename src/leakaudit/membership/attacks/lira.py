@@ -3,21 +3,11 @@
 import numpy as np
 
 from leakaudit.membership.attacks.base import Attack, Scores
-from leakaudit.shadows.moments import InOutStatistics
 from leakaudit.shadows.signals import Trial
 
 
-def gaussian_ratio(values: Scores, statistics: InOutStatistics) -> Scores:
-    """log N(IN) - log N(OUT), for one variance on both sides."""
-    return (
-        (statistics.mean_in - statistics.mean_out)
-        / statistics.variance
-        * (values - statistics.middle)
-    )
-
-
 def online(trial: Trial) -> Scores:
-    return gaussian_ratio(trial.phi, trial.phi_statistics)
+    return trial.phi_statistics.log_likelihood_ratio(trial.phi)
 
 
 def offline(trial: Trial) -> Scores:

@@ -22,7 +22,7 @@ def against_shadows(values: Scores, statistics: InOutStatistics) -> list[Scores]
     floor = 0.02 * statistics.variance.mean()
     return [
         (values - statistics.middle) / deviation,
-        squash(lira.gaussian_ratio(values, statistics)),
+        squash(statistics.log_likelihood_ratio(values)),
         squash((statistics.mean_in - statistics.mean_out) / deviation),
         np.log(statistics.squares_in / statistics.count_in + floor, dtype=np.float32),
         np.log(statistics.squares_out / statistics.count_out + floor, dtype=np.float32),
