@@ -35,6 +35,7 @@ def in_batches(model, texts, size):
     scores = []
     for first in range(0, len(texts), size):
         batch = model.tokenizer(texts[first : first + size], padding=True, return_tensors="pt")
+        batch = batch.to(model.network.device)
         logits = model.network(**batch, use_cache=False).logits[:, :-1]
         picked = logits.log_softmax(-1).gather(2, batch.input_ids[:, 1:, None])[..., 0]
         scores += (picked * batch.attention_mask[:, 1:]).sum(1).tolist()
@@ -62,14 +63,15 @@ def per_document(model, texts):
     """One pass a text, as in the Min-K%++ authors' evaluation."""
     rows = []
     for text in texts:
-        tokens = torch.tensor(model.tokenizer.encode(text))
+        tokens = torch.tensor(model.tokenizer.encode(text), device=model.network.device)
         logs = model.network(tokens[None], use_cache=False).logits[0, :-1].log_softmax(-1)
         picked, chances = logs.gather(1, tokens[1:, None])[:, 0], logs.exp()
         mean = (chances * logs).sum(-1)
         standardized = (picked - mean) / ((chances * logs.square()).sum(-1) - mean.square()).sqrt()
         lowest = [x.sort().values[: max(1, len(x) // 5)].mean() for x in (picked, standardized)]
-        rows.append([picked.mean(), picked.mean() / len(zlib.compress(text.encode())), *lowest])
-    return np.array(rows)
+        own = [picked.mean(), picked.mean() / len(zlib.compress(text.encode())), *lowest]
+        rows.append(torch.stack(own))
+    return torch.stack(rows).cpu().numpy()
 
 
 def membership():

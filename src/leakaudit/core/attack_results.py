@@ -67,6 +67,9 @@ class AttackComparison:
         tprs = {name: float(roc.tpr(self.fpr)) for name, roc in self.rocs.items()}
         best = max(working or tprs, key=lambda name: (tprs[name], self.rocs[name].auc()))
         low, _ = intervals.tpr_interval(self.rocs[best], self.fpr, intervals.TAIL / len(tprs))
+        # With a few hundred non-members that limit is 0, and only the assured rates show anything.
+        assured = intervals.assured_rates(self.rocs[best], self.fpr)
+        low = max(low, assured.tpr * min(1.0, self.fpr / assured.fpr))
         is_beaten = low > max(self.fpr, tprs[self.picked])
         return best if is_beaten or (working and self.picked not in working) else self.picked
 

@@ -10,7 +10,7 @@ MOST_TOLD = 3
 BY_SEVERITY = {
     "high": "Hold the release. Reduce the leak, or have someone accept the harm that it can do.",
     "moderate": "Before the release, have someone judge what harm this leak can do.",
-    "low": "The leak is small. Reduce it only if being in this data is itself a sensitive fact.",
+    "low": "The leak reaches few people. Reduce it if what it reveals about them is sensitive.",
 }
 KEEP = "Keep this report with the release, and audit again whenever anything in it changes."
 

@@ -69,9 +69,9 @@ class Layout:
     def _header_row(self, rows: Rows) -> int:
         at = max(range(min(len(rows), HEADER_WITHIN)), key=lambda at: self._rank(rows[at]))
         if not self._named(rows[at]):
+            # No line is quoted: without a header, each is somebody's record.
             raise InputError(
-                f"No line names the column(s) {listing(self.wanted)}; the widest reads"
-                f" {listing(rows[at])}. Check the names, {ADD_NAMES}."
+                f"No line names the column(s) {listing(self.wanted)}. Check the names, {ADD_NAMES}."
             )
         return at
 

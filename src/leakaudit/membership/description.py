@@ -108,7 +108,7 @@ def _of_attacks(result: MembershipResult, attacked: Attacked, is_sound: bool) ->
     described.tprs = replace(
         described.tprs,
         groups={name: group.policy_tpr for name, group in groups.items()},
-        leaking=[name for name, group in groups.items() if group.test.rejects],
+        leaking=[name for name, group in groups.items() if group.is_suspect],
         recipe=described.recipe_metrics.get(tpr_name(comparison.policy_fpr)),
     )
     if outsiders := result.gathered.outsiders:

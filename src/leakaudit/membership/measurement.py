@@ -125,7 +125,7 @@ def _attacked(
     if options.claimed_epsilon:
         attacked.epsilon = bound_over_attacks(rocs, CLAIM_SHARE)
     with failures.of("Finding who is at risk"):
-        shadows = attacked.recipe if is_alike else None
+        shadows = attacked.recipe if is_alike and not attacked.mislabelled else None
         attacked.groupings = measure_groups(pool, outcomes, shadows, policy_fpr, GROUPS_SHARE)
         attacked.reasons = reasons(signals.strongest, pool.copies)
         attacked.risk = Risk.of(signals.strongest) if signals.rounds else None

@@ -101,8 +101,16 @@ def _describe(grouping: Grouping, result: MembershipResult, attacked: Attacked) 
         | {f"{key}: auc": one.auc for key, one in zip(names, shown, strict=True)},
         role="attack" if leaks else "note",
         subject=subject,
-        summary=summary + ("." if worst.test.rejects else ", which chance could explain."),
+        summary=summary + ("." if worst.is_suspect else ", which chance could explain."),
         test=worst.test if leaks else None,
         exposure=worst.tpr,
     )
+    if worst.is_suspect and not worst.test.rejects and not attacked.comparison.test.rejects:
+        finding = replace(
+            finding,
+            status=Status.INCONCLUSIVE,
+            role="attack",
+            title=f"One {column} seems exposed, and has too few non-members to tell",
+            advice="Audit again with more non-members of that group.",
+        )
     return Description(findings=[finding], sections=[section])

@@ -20,8 +20,10 @@ from leakaudit.stats.significance import equality_p_value, separation_p_value
 MOST_GROUPS, MOST_NUMBERS = 1000, 12
 # A group's own non-members set its threshold if they give this many false accusations.
 ENOUGH_FALSE_POSITIVES = 5
-# On the model, a threshold from the shadows is allowed this many times its assured FPR.
-TRANSFER_MARGIN = 2
+# A threshold from the shadows is only roughly right for the model, so it raises no alarm. It does
+# raise a doubt when it finds this many times as many members as it accuses non-members.
+SUSPECT = 5
+FROM_SHADOWS = "threshold from the shadows' non-members of this group"
 ROUNDING = 1e-6
 OTHERS = "(smaller groups together)"
 
@@ -36,6 +38,12 @@ class Group:
     policy_tpr: Estimate
     auc: Estimate
     test: SignificanceTest
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether the figure is far above chance, which too few non-members may fail to confirm."""
+        assured = self.tpr.assured
+        return self.test.rejects or bool(assured and assured.tpr > SUSPECT * assured.fpr)
 
 
 @dataclass(frozen=True)
@@ -58,22 +66,30 @@ def measure_groups(
     for name, values in pool.notes.groups.items():
         is_spread = values.dtype.kind in "iufM" and values.nunique() > MOST_NUMBERS
         columns[name] = _quarters(values.iloc[rows]) if is_spread else values.iloc[rows]
+    if (
+        shadows
+        and _unseen_scores(np.ones(len(rows), bool), outcomes, shadows, outcomes.fpr) is None
+    ):
+        shadows = None
     groupings = []
     for column, values in columns.items():
         masks, groups = dict(_masks(values, outcomes.is_member)), []
         for name, among in masks.items():
-            tpr, policy_tpr, auc, p_value = _figures(among, outcomes, shadows, policy_fpr)
-            test = SignificanceTest(min(1.0, len(masks) * p_value), share / len(columns))
-            groups.append(Group(name, among, tpr, policy_tpr, auc, test))
+            roc, fprs = outcomes.roc(among), (outcomes.fpr, policy_fpr)
+            tprs = {fpr: _tpr(among, outcomes, shadows, fpr) for fpr in set(fprs)}
+            p_value = min(1.0, len(masks) * separation_p_value(roc))
+            test = SignificanceTest(p_value, share / len(columns))
+            groups.append(Group(name, among, tprs[fprs[0]], tprs[fprs[1]], AUC.estimate(roc), test))
         groups.sort(key=_exposure_order, reverse=True)
         unequal = min(1.0, len(columns) * _unequal_p_value(outcomes, groups))
         groupings.append(Grouping(column, groups, unequal))
     return groupings
 
 
-def _exposure_order(group: Group) -> tuple[bool, float, float]:
+def _exposure_order(group: Group) -> tuple[bool, bool, float, float]:
     assured = group.tpr.assured
-    return group.test.rejects, assured.tpr - assured.fpr if assured else -1, group.auc.low or 0
+    lead = assured.tpr - assured.fpr if assured else -1
+    return group.test.rejects, group.is_suspect, lead, group.auc.low or 0
 
 
 def _class_of_each_person(pool: Pool) -> NDArray[np.intp]:
@@ -106,33 +122,31 @@ def _quarters(values: "pd.Series[Any]") -> "pd.Series[Any]":
     return pd.Series(pd.cut(known, [-np.inf, *cuts, np.inf], labels=names))
 
 
-def _figures(
-    among: NDArray[np.bool_], outcomes: Outcomes, shadows: CrossValidation | None, policy_fpr: float
-) -> tuple[Estimate, Estimate, Estimate, float]:
-    members, others = (outcomes.scores[among & (outcomes.is_member == side)] for side in (1, 0))
-    # With no non-members, a score that no member beats leaves every figure unresolved.
-    own = Roc(members, others if len(others) else [np.inf])
-    p_values, rates = [separation_p_value(own)], {}
-    for fpr in dict.fromkeys((outcomes.fpr, policy_fpr)):
-        figure = tpr_figure(fpr)
-        rates[fpr] = figure.estimate(own)
-        if shadows is None or len(others) * fpr >= ENOUGH_FALSE_POSITIVES:
-            continue
-        # Shadows' scores are in single precision, and rounding must not break a tie with them.
-        unseen = np.r_[shadows.held_out_scores(among), others]
-        borrowed = Roc(members, unseen + ROUNDING * (1 + np.abs(unseen)))
-        # The threshold must also suit the few non-members that this model has in the group.
-        accused = int((others > borrowed.threshold(fpr)).sum())
-        if figure.resolves(borrowed) and _binomial_p(accused, len(others), fpr) > CONTROL_ALPHA:
-            method = "threshold from the shadows' non-members of this group"
-            rates[fpr] = rate = replace(
-                figure.estimate(borrowed), n=int(among.sum()), method=method
-            )
-            if fpr == outcomes.fpr and rate.assured:
-                found = int((members > borrowed.threshold(fpr)).sum())
-                chance = min(1.0, TRANSFER_MARGIN * rate.assured.fpr)
-                p_values.append(_binomial_p(found, len(members), chance))
-    return rates[outcomes.fpr], rates[policy_fpr], AUC.estimate(own), len(p_values) * min(p_values)
+def _tpr(
+    among: NDArray[np.bool_], outcomes: Outcomes, shadows: CrossValidation | None, fpr: float
+) -> Estimate:
+    figure, own = tpr_figure(fpr), outcomes.roc(among)
+    if shadows and own.n_nonmembers * fpr < ENOUGH_FALSE_POSITIVES:
+        unseen = _unseen_scores(among, outcomes, shadows, fpr)
+        if unseen is not None and figure.resolves(borrowed := Roc(own.members, unseen)):
+            return replace(figure.estimate(borrowed), n=int(among.sum()), method=FROM_SHADOWS)
+    return figure.estimate(own)
+
+
+def _unseen_scores(
+    among: NDArray[np.bool_], outcomes: Outcomes, shadows: CrossValidation, fpr: float
+) -> NDArray[np.floating] | None:
+    """Pool the shadows' non-members with the model's, unless the model's score higher."""
+    own, theirs = outcomes.scores[among & ~outcomes.is_member], shadows.held_out_scores(among)
+    # Shadows' scores are in single precision, and rounding must not break a tie with them.
+    theirs = theirs + ROUNDING * (1 + np.abs(theirs))
+    for rate in (fpr, 0.1):
+        if (
+            _binomial_p(int((own > np.quantile(theirs, 1 - rate)).sum()), len(own), rate)
+            <= CONTROL_ALPHA
+        ):
+            return None
+    return np.r_[theirs, own]
 
 
 def _binomial_p(hits: int, trials: int, rate: float) -> float:

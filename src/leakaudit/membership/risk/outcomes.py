@@ -35,3 +35,8 @@ class Outcomes:
             else Estimate.withheld()
             for side in sides
         ]
+
+    def roc(self, among: NDArray[np.bool_]) -> Roc:
+        """With no non-members, a score that no member beats leaves every figure unresolved."""
+        members, others = (self.scores[among & (self.is_member == side)] for side in (True, False))
+        return Roc(members, others if len(others) else [np.inf])
