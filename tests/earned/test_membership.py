@@ -11,6 +11,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.neural_network import MLPClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.grid import sample
 from leakaudit import InputError, audit_model
@@ -41,6 +42,15 @@ def test_a_tenth_of_the_nonmembers_in_training_stops_a_pass():
     report = audit_model(model, members, (X, y), max_tpr=0.9, access="scores")
     assert finding(report, "recipe").title == "The non-members behave like members"
     assert not report.policy.passed
+
+
+def test_the_recipe_of_a_single_tree_predicts_it_from_few_shadows():
+    members, nonmembers = split(1200, features=30)
+    model = DecisionTreeClassifier(random_state=0).fit(*members)
+    report = audit_model(model, members, nonmembers, attacks="learned", shadows=4)
+    assert report.recipe_metrics["auc"].value == pytest.approx(
+        report.metrics["auc"].value, abs=0.05
+    )
 
 
 def test_the_wrong_members_are_named_as_such(leaky):

@@ -31,9 +31,10 @@ class Companions:
             ((trial.phi - statistics.middle) / np.sqrt(statistics.variance)).T, np.float32
         )
         own = self._own - _own_sums(deviations, inside)
-        mean = _weigh(
-            self._pairs, own, self._neighbours, self._signals.labels, deviations, inside, z
-        )
+        # Taking a round out of the sums leaves rounding errors, which would give its members away.
+        tiny = np.float32(1e-4 * self._own[:, 0].mean() + 1e-9)
+        labels = self._signals.labels
+        mean = _weigh(self._pairs, own, self._neighbours, labels, deviations, inside, z, tiny)
         return [mean[:, :-1].T, mean[:, -1]]
 
     def _round(self, rows: slice) -> tuple[Floats, Floats]:
@@ -69,11 +70,12 @@ def _weigh(
     deviations: Floats,
     inside: Floats,
     z: Floats,
+    tiny: np.float32,
 ) -> Floats:
     """Weighted means of the neighbours' `z`, then of their correlations, less the given round."""
     models = z.shape[1]
     means = np.zeros((len(neighbours), models + 1), np.float32)
-    tiny, one = np.float32(1e-9), np.float32(1)
+    one = np.float32(1)
     for i in range(len(neighbours)):
         # The record's own membership is regressed out: it is the signal, not shared noise.
         gap = own[i, 1] / own[i, 2]
