@@ -3,16 +3,23 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from leakaudit.core.conclusion import conclude
+from leakaudit.core.description import Question
 from leakaudit.errors import InputError, refuse_unknown
+from leakaudit.failures import Failures
 from leakaudit.report.document import Report
-from leakaudit.tables.draft import Draft
-from leakaudit.tables.notes import reading_notes
-from leakaudit.tables.options import Names, choice, name_list, number, refuse_overlap
-from leakaudit.tables.risk import wording
-from leakaudit.tables.risk.assessment import Assessment, Request, assess
-from leakaudit.tables.risk.reporting import draft_of
+from leakaudit.tables.options import Names, choice, name_list, number
+from leakaudit.tables.risk.assessment import Request, assess
+from leakaudit.tables.risk.description import describe, describe_population
 from leakaudit.tables.sources import open_source
-from leakaudit.tables.thresholds import DEFAULT_K, Thresholds
+from leakaudit.tables.thresholds import Thresholds
+
+QUESTION = Question(
+    "table",
+    "Can the people in this table be singled out?",
+    "anyone in this table can be singled out",
+    "Nobody was singled out.",
+)
 
 
 def audit_table(
@@ -69,14 +76,11 @@ def audit_table(
         InputError: For bad input.
     """
     refuse_unknown(audit_table, unknown)
-    secrets = name_list(sensitive)
-    thresholds = Thresholds.checked(
-        DEFAULT_K if k is None else k, l, diversity, c, t, has_sensitive=bool(secrets)
-    ).for_audit(default_l=l is None and bool(secrets))
+    thresholds = Thresholds.checked(k, l, diversity, c, t, name_list(sensitive))
     request = Request(
         name_list(quasi),
-        secrets,
-        thresholds,
+        name_list(sensitive),
+        thresholds.for_audit(default_l=l is None and bool(name_list(sensitive))),
         None if person is None else str(person),
         name_list(keep),
         name_list(withheld),
@@ -86,48 +90,24 @@ def audit_table(
         population,
         population_count,
     )
-    refuse_overlap(
-        quasi=request.quasi, sensitive=secrets, keep=request.keep, withheld=request.withheld
-    )
-    refuse_overlap(quasi=request.quasi, sensitive=secrets, person=name_list(person))
-    if population is None and (request.attacker == "journalist" or population_count):
-        raise InputError("That needs the population. Give its table as population.")
     if sampling_fraction is not None and population_size is not None:
         raise InputError("Give population_size or sampling_fraction, not both.")
-    fraction = (
-        sampling_fraction
-        if sampling_fraction is None
-        else number("sampling_fraction", sampling_fraction, 1e-9, 1)
-    )
+    if sampling_fraction is not None:
+        sampling_fraction = number("sampling_fraction", sampling_fraction, 1e-9, 1)
 
     with open_source(table, request.named, names, out_of_core) as source:
         found = assess(source, request)
-        draft = draft_of(found)
-    domains = found.table.domains
-    draft.findings += reading_notes(
-        "table", domains.values(), map(domains.__getitem__, found.plan.quasi)
-    )
-    if fraction or population_size is not None:
+    known = [found.domains[key] for key in found.plan.quasi]
+    described, failures = describe(found, known, [*found.domains.values()]), Failures("table")
+    if sampling_fraction or population_size is not None:
+        from leakaudit.tables.risk.population import population_uniques
+
         sampled = sum(size * classes for size, classes in found.tally.class_sizes.items())
-        size = sampled / fraction if fraction else population_size
-        _add_population_uniqueness(draft, found, number("population_size", size, sampled))
-    has_policy = fail_on_leak or any(given is not None for given in (k, l, t))
-    return draft.report(
-        "table",
-        "Can the people in this table be singled out?",
-        wording.certainty(found),
-        f"{thresholds}, and no other leak or doubt" if has_policy else None,
-    )
-
-
-def _add_population_uniqueness(draft: Draft, found: Assessment, size: float) -> None:
-    from leakaudit.tables.risk.population import population_uniques
-
-    estimates = population_uniques(found.tally.class_sizes, size)
-    for name, estimate in estimates.items():
-        draft.metric(
-            f"population_uniques_{name}",
-            f"Share unique in the population ({name.capitalize()})",
-            estimate,
-        )
-    draft.findings.append(wording.population_uniqueness(estimates, size))
+        size = sampled / sampling_fraction if sampling_fraction else population_size
+        size = number("population_size", size, sampled)
+        with failures.of("Estimating the population's uniqueness"):
+            estimates = population_uniques(found.tally.class_sizes, size)
+            described += describe_population(estimates, size)
+    if not fail_on_leak and (k, l, t) == (None, None, None):
+        described.rules = []
+    return conclude(QUESTION, described, failures=failures)

@@ -17,25 +17,28 @@ from leakaudit.io.dates import date_texts
 from leakaudit.io.numerals import normalized
 from leakaudit.io.unclear import UnclearCell
 from leakaudit.io.values import tidied, typed, words_of
+from leakaudit.spellings import MISSING
 from leakaudit.tables.groups import Integers as Integers
 from leakaudit.tables.groups import group
 
 Floats = NDArray[np.float64]
 Kind = Literal["number", "date", "text"]
 POSTCODE_NAME = re.compile(r"\b(zip|zipcode|postcode|post code|postal|plz)\d?\b")
+# "None" and "-" can be answers, such as a negative test.
+BLANK_WORDS = [word for word in MISSING if word not in ("none", "-")]
 
 
 @dataclass(frozen=True)
 class Domain:
     """A column's distinct values, in order. A code is a position in them; missing comes last.
 
-    `doubt` is why a column that looks like numbers or dates was left as text.
+    `unclear` is why a column that looks like numbers or dates was left as text.
     """
 
     name: str
     values: "pd.Index[Any]"
     has_missing: bool
-    doubt: UnclearCell | None = None
+    unclear: UnclearCell | None = None
     has_given_order: bool = False
 
     @property
@@ -61,7 +64,7 @@ class Domain:
     @cached_property
     def has_variants(self) -> bool:
         """Whether some values differ only as one word does when two people type it."""
-        return self.kind == "text" and not loosely(self.texts).is_unique
+        return self.kind == "text" and not fold_spelling(self.texts).is_unique
 
     def decode(self, codes: Integers) -> "pd.Series[Any]":
         values = pd.Series(self.values, name=self.name)
@@ -80,10 +83,12 @@ class Coded:
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.codes, minlength=self.domain.size)
 
-    def refuse_doubt(self, remedy: str = "") -> None:
-        if doubt := self.domain.doubt:
-            code = int(np.argmax(self.domain.texts == doubt.cell))
-            raise InputError(f"{doubt.at_row(np.argmax(self.codes == code) + 1)} {remedy}".strip())
+    def refuse_unclear(self, remedy: str = "") -> None:
+        if unclear := self.domain.unclear:
+            code = int(np.argmax(self.domain.texts == unclear.cell))
+            raise InputError(
+                f"{unclear.at_row(np.argmax(self.codes == code) + 1)} {remedy}".strip()
+            )
 
 
 @dataclass(frozen=True)
@@ -126,42 +131,40 @@ def domain_of(
     cells: "pd.Series[Any]", has_missing: bool, reading: Reading | None
 ) -> tuple[Domain, NDArray[np.int32]]:
     """The domain of a column's distinct cells, and their codes followed by that of missing."""
-    name, doubt = str(cells.name), None
+    name, unclear = str(cells.name), None
     given_order = isinstance(cells.dtype, pd.CategoricalDtype) and bool(cells.dtype.ordered)
     values = _plain(cells, as_stored=reading is None)
     if given_order and values.dtype == TEXT:
         ranks = cells.cat.codes.to_numpy()
         codes = np.append(np.argsort(np.argsort(ranks)), len(ranks)).astype(np.int32)
-        return Domain(
-            name, pd.Index(values.iloc[np.argsort(ranks)]), has_missing, None, True
-        ), codes
+        in_order = pd.Index(values.iloc[np.argsort(ranks)])
+        return Domain(name, in_order, has_missing, has_given_order=True), codes
     if reading and values.dtype == TEXT:
         values = tidied(values)
         try:
             values = typed(values, reading.decimal_commas) if reading.typed else values
-        except UnclearCell as unclear:
-            doubt = unclear
+        except UnclearCell as cell:
+            unclear = cell
         if reading.folded and values.dtype == TEXT:
             values = _one_spelling(values)
     positions, ordered = pd.factorize(values, sort=True)
     index = pd.Index(ordered.to_numpy(np.int64) if ordered.dtype == "Int64" else ordered)
     positions = np.append(positions, -1)
-    domain = Domain(name, index, has_missing or bool(positions[:-1].min(initial=0) < 0), doubt)
+    domain = Domain(name, index, has_missing or bool(positions[:-1].min(initial=0) < 0), unclear)
     return domain, np.where(positions < 0, len(index), positions).astype(np.int32)
 
 
 def as_text(column: Coded) -> Coded:
     """The same codes for a column that is to have no order."""
-    return Coded(
-        replace(column.domain, values=pd.Index(column.domain.texts), doubt=None), column.codes
-    )
+    domain = replace(column.domain, values=pd.Index(column.domain.texts), unclear=None)
+    return Coded(domain, column.codes)
 
 
 def texts_of(values: Any, index: "pd.Index[Any] | None" = None) -> "pd.Series[str]":
     return pd.Series(pd.arrays.ArrowStringArray(pa.array(values).cast(pa.large_string())), index)
 
 
-def loosely(text: "pd.Series[str]") -> "pd.Series[str]":
+def fold_spelling(text: "pd.Series[str]") -> "pd.Series[str]":
     """Without case, width, inner padding, a final full stop or a spreadsheet's apostrophe."""
     cells = compute.utf8_lower(pa.array(normalized(text, "NFKC"), pa.large_string()))
     cells = compute.replace_substring_regex(cells, r"\s+", " ")
@@ -169,7 +172,9 @@ def loosely(text: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def _one_spelling(text: "pd.Series[str]") -> "pd.Series[str]":
-    loose = loosely(text)
+    """Give each value one spelling, and make words such as "NA" missing."""
+    loose = fold_spelling(text)
+    text = text.mask(loose.isin(BLANK_WORDS))
     if loose.is_unique:
         return text
     first = text.sort_values().groupby(loose).transform("first")

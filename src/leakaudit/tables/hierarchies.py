@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from leakaudit.errors import InputError, listing
+from leakaudit.errors import InputError
 from leakaudit.io.batches import TEXT
 from leakaudit.io.header import Layout
 from leakaudit.io.tables import open_cells
@@ -113,8 +113,8 @@ def _given_levels(domain: Domain, table: pd.DataFrame) -> list[Level]:
     rows = rows_for(domain, table)
     if (absent := rows[: len(domain.values)] < 0).any():
         raise InputError(
-            f"The hierarchy of {domain.name!r} has no row for {listing(domain.texts[absent], 5)}."
-            " Add a row for each value, without a header."
+            f"The hierarchy of {domain.name!r} lacks {absent.sum():,} of the column's"
+            f" {len(absent):,} values. Give a row for each value, without a header."
         )
     cells = pd.Series(table.to_numpy(object)[:, 1:].ravel("F"))
     coded, names = pd.factorize(tidied(cells), sort=True)

@@ -42,7 +42,7 @@ class Matcher:
         self._outside = [column.codes for column in outside]
         self._weights = weights
 
-    def population(self, release: list[Integers]) -> Integers:
+    def sizes(self, release: list[Integers]) -> Integers:
         return self.match(release)[0].count if len(release[0]) else np.zeros(0, np.int64)
 
     def match(self, release: Sequence[Integers]) -> tuple[Candidates, Candidates]:

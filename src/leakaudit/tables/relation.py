@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leakaudit.tables.coding import Domain, Integers, loosely
+from leakaudit.tables.coding import Domain, Integers, fold_spelling
 from leakaudit.tables.labels import ANY, BETWEEN_MEMBERS, OR_MISSING
 
 Span = tuple[int, int]
@@ -84,7 +84,7 @@ def equal_codes(some: Domain, other: Domain) -> Integers:
     equal = _identical(some, other)
     if (unmatched := np.flatnonzero(equal[: len(some.values)] < 0)).size:
         finder = _Finder(other)
-        for at, text in zip(unmatched, loosely(some.texts.iloc[unmatched]), strict=True):
+        for at, text in zip(unmatched, fold_spelling(some.texts.iloc[unmatched]), strict=True):
             if len(spans := list(finder.equal(text))) == 1 and spans[0][1] == spans[0][0] + 1:
                 equal[at] = spans[0][0]
     return equal
@@ -113,7 +113,7 @@ def _read(labels: Domain, which: NDArray[np.bool_], values: Domain) -> Integers:
     plain = labels.kind == values.kind != "text" and not _are_days(labels, values)
     chosen = np.flatnonzero(which[: 0 if plain else len(labels.values)])
     finder = _Finder(values)
-    texts = loosely(labels.texts.iloc[chosen]).tolist() if len(chosen) else []
+    texts = fold_spelling(labels.texts.iloc[chosen]).tolist() if len(chosen) else []
     spans = [
         (at, *span) for at, text in zip(chosen, texts, strict=True) for span in finder.find(text)
     ]
@@ -214,7 +214,7 @@ class _Finder:
 
     def _texts(self, width: int) -> _Sorted:
         if width not in self._padded:
-            padded = loosely(self._domain.texts).str.pad(width, "left", "0")
+            padded = fold_spelling(self._domain.texts).str.pad(width, "left", "0")
             self._padded[width] = _Sorted(padded.to_numpy(object))
         return self._padded[width]
 

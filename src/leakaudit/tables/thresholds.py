@@ -1,7 +1,7 @@
-"""What a class of people must meet."""
+"""The thresholds k, l and t that every class of people must meet."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from leakaudit.errors import InputError
 from leakaudit.tables.options import choice, number, whole_number
@@ -14,6 +14,8 @@ SLACK = 1e-9
 
 @dataclass(frozen=True)
 class Thresholds:
+    """`diverse` is l, and `diversity` is how it is measured."""
+
     k: int
     diverse: float = 1
     diversity: str = "distinct"
@@ -21,11 +23,9 @@ class Thresholds:
     t: float | None = None
 
     @classmethod
-    def checked(
-        cls, k: Any, diverse: Any, diversity: str, c: Any, t: Any, *, has_sensitive: bool
-    ) -> "Thresholds":
+    def checked(cls, k: Any, diverse: Any, diversity: str, c: Any, t: Any, sensitive: Any) -> Self:
         diversity = choice("diversity", diversity, DIVERSITIES)
-        if not has_sensitive and (diverse is not None or t is not None):
+        if not sensitive and (diverse is not None or t is not None):
             raise InputError("l and t are about a sensitive column. Name one with sensitive.")
         if diverse is None and diversity != "distinct":
             raise InputError(f"{diversity.capitalize()} diversity needs l. Give l as well.")
@@ -33,7 +33,7 @@ class Thresholds:
             raise InputError("c goes with diversity='recursive'. Give both or neither.")
         check = number if diversity == "entropy" else whole_number
         return cls(
-            whole_number("k", k, 1, 2**31 - 1),
+            whole_number("k", DEFAULT_K if k is None else k, 1, 2**31 - 1),
             1 if diverse is None else check("l", diverse, 1),
             diversity,
             None if c is None else number("c", c, SLACK),

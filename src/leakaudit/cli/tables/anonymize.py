@@ -60,7 +60,8 @@ def command(
 
     trees = options.hierarchies_of(hierarchy, hierarchies, columns(quasi) + columns(sensitive))
     # The report can be passed on before the release is approved, so it doesn't hold the rows.
-    path, inputs = release or out / PRIVATE / "release.csv", [table, *options.files_in(trees)]
+    default = out / PRIVATE / "release.csv"
+    path, inputs = release or default, [table, *options.files_in(trees)]
     check_output_folder(out, inputs=[*inputs, release])
     check_release_path(path, inputs)
     result = anonymize(
@@ -86,6 +87,12 @@ def command(
         names=columns(names),
     )
     say(f"Release: {result.save(path)}")
+    if release:
+        default.unlink(missing_ok=True)
+    else:
+        # As one of the report's own files, it goes when any later report replaces this one.
+        result.report.attach(default.name, "The release", result.table)
+        result.report.private[default.name] = default.read_bytes()
     finish(result.report, out)
 
 

@@ -10,21 +10,23 @@ from typing import Any
 
 import numpy as np
 
+from leakaudit.core.conclusion import conclude
+from leakaudit.core.description import Question
 from leakaudit.errors import InputError, refuse_unknown
+from leakaudit.failures import Failures
+from leakaudit.tables.anonymization.description import describe_release
 from leakaudit.tables.anonymization.full_domain import FullDomain, Search
 from leakaudit.tables.anonymization.mondrian import Mondrian
 from leakaudit.tables.anonymization.problem import Problem, Utility
 from leakaudit.tables.anonymization.refusal import refusal
-from leakaudit.tables.anonymization.release import Check, Release, released
-from leakaudit.tables.anonymization.reporting import add_release
+from leakaudit.tables.anonymization.release import Release, Verifier, released
 from leakaudit.tables.coding import Coded, as_text
-from leakaudit.tables.draft import file_hashes
+from leakaudit.tables.describing import file_digests
 from leakaudit.tables.hierarchies import CATEGORIES, hierarchy, is_keyword
-from leakaudit.tables.notes import reading_notes
-from leakaudit.tables.options import Names, choice, name_list, number, refuse_overlap, whole_number
-from leakaudit.tables.risk import wording
+from leakaudit.tables.options import Names, choice, name_list, number, whole_number
 from leakaudit.tables.risk.assessment import MOST_QUASI, Request
-from leakaudit.tables.risk.reporting import draft_of
+from leakaudit.tables.risk.description import describe
+from leakaudit.tables.screening import person_keys, repeated_person_keys
 from leakaudit.tables.sources.memory import Loaded, load
 from leakaudit.tables.thresholds import DEFAULT_K, Thresholds
 
@@ -32,6 +34,12 @@ __all__ = ["Release", "anonymize"]
 
 OBJECTIVES = ("discernibility", "entropy", "loss")
 USUAL_KS = (5, 10, 20, 50, 100)
+QUESTION = Question(
+    "release",
+    "Can the people in this release be singled out?",
+    "anyone in this release can be singled out",
+    "Nobody was singled out.",
+)
 
 
 def anonymize(
@@ -88,17 +96,16 @@ def anonymize(
         InputError: For bad input, or for an impossible request, with the nearest possible one.
     """
     refuse_unknown(anonymize, unknown)
-    secrets, kept = name_list(sensitive), name_list(keep)
-    thresholds = Thresholds.checked(k, l, diversity, c, t, has_sensitive=bool(secrets))
+    sensitive, kept = name_list(sensitive), name_list(keep)
+    thresholds = Thresholds.checked(k, l, diversity, c, t, sensitive)
     person = None if person is None else str(person)
-    request = Request(
-        name_list(quasi), secrets, thresholds, person, kept, [], distance, hierarchies
-    )
-    refuse_overlap(quasi=request.quasi, sensitive=secrets, keep=kept)
-    refuse_overlap(quasi=request.quasi, sensitive=secrets, person=name_list(person))
-    if not 0 < len(request.quasi) <= MOST_QUASI:
+    withheld = [person] if person and person not in kept else []
+    to_audit = thresholds.for_audit(default_l=l is None and bool(sensitive))
+    quasi = name_list(quasi)
+    request = Request(quasi, sensitive, to_audit, person, kept, withheld, distance, hierarchies)
+    if not 0 < len(quasi) <= MOST_QUASI:
         raise InputError(f"Name from 1 to {MOST_QUASI} quasi-identifiers to generalize.")
-    given = [request.hierarchy_of(name) for name in request.quasi]
+    given = list(map(request.trees.get, quasi))
     search = Search(
         choice("objective", objective or OBJECTIVES[0], OBJECTIVES),
         number("max_suppression", max_suppression, 0, 1),
@@ -112,50 +119,41 @@ def anonymize(
     others = [whole_number("trade_off", other, 1, 2**31 - 1) for other in trade_off or ()]
 
     source = load(table, request.named, names)
-    columns = [_quasi(source, name, tree) for name, tree in zip(request.quasi, given, strict=True)]
-    measured = [source.coded(name, folded=True) for name in secrets]
-    distances = {column.domain.name: request.distance_for(column.domain) for column in measured}
+    columns = [_quasi(source, name, tree) for name, tree in zip(quasi, given, strict=True)]
+    measured = [source.coded(name, folded=True) for name in sensitive]
+    paired = [(column, request.sensitive_column(column.domain)) for column in measured]
     is_enforced = thresholds.asks_diversity or t is not None
     people = source.people(person) if person else None
-    problem = Problem(
-        columns,
-        list(zip(measured, distances.values(), strict=True)) if is_enforced else [],
-        people,
-        thresholds,
-    )
+    problem = Problem(columns, paired if is_enforced else [], people, thresholds)
     solver = _solver(problem, given, search if is_full_domain else None)
-    if trade_off is None and solver.is_quick:
-        others = list(USUAL_KS)
+    ks = {*(USUAL_KS if trade_off is None and solver.is_quick else others)} - {thresholds.k}
 
-    audited = replace(
-        request,
-        thresholds=thresholds.for_audit(default_l=l is None and bool(secrets)),
-        withheld=[person] if person and person not in kept else [],
-        distance={name: each.name for name, each in distances.items()},
-    )
-    with _utilities(solver, {*others} - {thresholds.k}) as utilities:
+    distances = {column.domain.name: how.distance for column, how in paired}
+    failures = Failures("anonymize")
+    with _utilities(solver, ks) as utilities:
         if (solution := solver.solve(thresholds.k)) is None:
             raise refusal(problem, solver.coarsest(), solver.limit)
-        release, rows = released(source, problem, solution, secrets + kept)
-        check = Check(audited, thresholds, people.codes[rows] if people else None)
-        found = check.of(release)
-        draft = draft_of(found)
-        draft.findings += reading_notes(
-            "table", (column.domain for column in measured), (column.domain for column in columns)
-        )
-        by_k = {thresholds.k: Utility.of(problem, solution), **dict(utilities)}
+        release, rows = released(source, problem, solution, sensitive + kept)
+        owners = people.codes[rows] if people else None
+        verifier = Verifier(replace(request, distance=distances), thresholds, owners)
+        found = verifier.assess(release)
+        by_k: dict[int, Utility | None] = {}
+        with failures.of("Trying other values of k"):
+            by_k.update(utilities)
+    # A dropped column can still show that rows were counted in place of people.
+    if not person and (keys := person_keys(source.columns)):
+        found.screening.repeated_keys = repeated_person_keys(load(table, keys, names).frame)
+
     dropped = [name for name in source.columns if name not in release]
-    add_release(draft, solver, solution, by_k, dropped)
-    draft.provenance |= file_hashes(table=source.path)
-    report = draft.report(
-        "release",
-        "Can the people in this release be singled out?",
-        wording.certainty(found),
-        f"{audited.thresholds}, and no other leak or doubt" if fail_on_leak else None,
-    )
+    audited = describe(found, [c.domain for c in columns], [c.domain for c in measured])
+    described = describe_release(audited, solver, solution, by_k, dropped)
+    described.digests = file_digests(table=source.path)
+    described.rules = described.rules if fail_on_leak else []
+    report = conclude(QUESTION, described, failures=failures)
     read = [table, *(hierarchies or {}).values()]
     inputs = [Path(file).resolve() for file in read if isinstance(file, str | os.PathLike)]
-    return Release(release, report, dropped, draft.provenance.get("levels"), check, inputs)
+    levels = solution.levels and dict(zip(quasi, solution.levels, strict=True))
+    return Release(release, report, dropped, levels or None, verifier, inputs)
 
 
 def _is_tree(given: Any) -> bool:
@@ -191,7 +189,9 @@ def _quasi(source: Loaded, name: str, tree: Any) -> Coded:
     if is_keyword(tree, CATEGORIES):
         return as_text(column)
     if tree is None:
-        column.refuse_doubt(f"To treat them as categories, give the hierarchy {name}={CATEGORIES}.")
+        column.refuse_unclear(
+            f"To treat them as categories, give the hierarchy {name}={CATEGORIES}."
+        )
     if column.domain.kind == "number" and not np.isfinite(column.domain.values).all():
         raise InputError(f"The column {name!r} holds an infinite number. Leave such cells empty.")
     return column

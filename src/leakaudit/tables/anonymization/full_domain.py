@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leakaudit.tables.anonymization.constraints import surviving
 from leakaudit.tables.anonymization.lattice_kernel import Lattice, Work, search
 from leakaudit.tables.anonymization.problem import SUPPRESSED, Cover, Problem, Solution
-from leakaudit.tables.anonymization.rule import surviving
 from leakaudit.tables.coding import Coded, Floats, Integers
 from leakaudit.tables.groups import group
 from leakaudit.tables.hierarchies import Level
@@ -26,7 +26,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Ladder:
+class Levels:
     """A column's codes by row, and for each level its parents, cost and extras, by code."""
 
     codes: Integers
@@ -45,12 +45,12 @@ class FullDomain:
             [column.cover_of(level.of, np.arange(len(level.of))) for level in levels]
             for column, levels in zip(problem.columns, hierarchies, strict=True)
         ]
-        self._ladders = [self._ladder(at) for at in range(len(hierarchies))]
+        self._levels = [self._levels_of(at) for at in range(len(hierarchies))]
         # Coarsening the columns with the most values first shrinks the table soonest.
         self._order = sorted(
             range(len(hierarchies)), key=lambda at: -problem.columns[at].domain.size
         )
-        self._whole = self._lattice([self._ladders[at] for at in self._order])
+        self._whole = self._lattice([self._levels[at] for at in self._order])
         self.is_quick = problem.is_small and self.size * problem.rows.count <= BUDGET
 
     def solve(self, k: int) -> Solution | None:
@@ -79,35 +79,35 @@ class FullDomain:
         while budget > 0:
             freed = rng.choice(d, min(d, COLUMNS_FREED), replace=False)
             free = [at for at in self._order if at in freed]
-            ladders = [
+            columns = [
                 self._held(levels, [at for at in range(d) if at not in free]),
-                *(self._ladders[at] for at in free),
+                *(self._levels[at] for at in free),
             ]
-            found, cost, budget, more = self._search(self._lattice(ladders), k, cost, budget)
+            found, cost, budget, more = self._search(self._lattice(columns), k, cost, budget)
             budget, tested = budget - 4 * d * self.problem.rows.count, tested + more
             if found[0] >= 0:
                 levels[free] = found[1:]
         return cost, tested
 
-    def _held(self, levels: Integers, columns: list[int]) -> Ladder:
+    def _held(self, levels: Integers, columns: list[int]) -> Levels:
         """Columns at fixed levels, as one column with one level."""
-        held = [(self._ladders[at], levels[at]) for at in columns]
+        held = [(self._levels[at], levels[at]) for at in columns]
         nothing = [np.zeros(self.problem.rows.count, np.int32)]
-        classes = group([ladder.parents[level][ladder.codes] for ladder, level in held] or nothing)
+        classes = group([column.parents[level][column.codes] for column, level in held] or nothing)
         extras = np.zeros(classes.count)
-        for ladder, level in held:
-            extras += ladder.extras[level][ladder.codes[classes.example]]
-        cost = sum(ladder.costs[level] for ladder, level in held)
-        return Ladder(classes.of, [np.arange(classes.count)], [cost], [extras])
+        for column, level in held:
+            extras += column.extras[level][column.codes[classes.example]]
+        cost = sum(column.costs[level] for column, level in held)
+        return Levels(classes.of, [np.arange(classes.count)], [cost], [extras])
 
-    def _ladder(self, at: int) -> Ladder:
+    def _levels_of(self, at: int) -> Levels:
         column, parents = self.problem.columns[at], [level.of for level in self.hierarchies[at]]
         cells = [
             self._cell_costs(cover.take(of))
             for cover, of in zip(self._covers[at], parents, strict=True)
         ]
         star = {"entropy": math.log2(self.problem.n), "loss": 1}.get(self.how.objective, 0)
-        return Ladder(
+        return Levels(
             self.problem.codes[at],
             parents,
             [float(column.counts @ (costs - cells[0])) for costs in cells],
@@ -119,26 +119,26 @@ class FullDomain:
             return np.log2(cover.rows.astype(np.float64))
         return cover.loss * (self.how.objective == "loss")
 
-    def _lattice(self, ladders: list[Ladder]) -> Lattice:
-        problem, d = self.problem, len(ladders)
+    def _lattice(self, columns: list[Levels]) -> Lattice:
+        problem, d = self.problem, len(columns)
         tails = np.zeros((d, problem.rows.count), np.int32)
         tails[-1] = group([tails[-1], *problem.other_codes]).of
         for at in range(d - 1, 0, -1):
-            tails[at - 1] = group([ladders[at].codes, tails[at]]).of
-        heights = np.array([len(ladder.parents) for ladder in ladders])
+            tails[at - 1] = group([columns[at].codes, tails[at]]).of
+        heights = np.array([len(column.parents) for column in columns])
         offsets, costs = np.zeros((d, heights.max()), np.int64), np.zeros((d, heights.max()))
-        parents = [parent for ladder in ladders for parent in ladder.parents]
+        parents = [parent for column in columns for parent in column.parents]
         used = np.arange(heights.max()) < heights[:, None]
         offsets[used] = np.cumsum([0, *map(len, parents[:-1])])
-        costs[used] = [cost for ladder in ladders for cost in ladder.costs]
+        costs[used] = [cost for column in columns for cost in column.costs]
         return Lattice(
-            np.array([ladder.codes for ladder in ladders], np.uint32),
+            np.array([column.codes for column in columns], np.uint32),
             tails.view(np.uint32),
             problem.weights,
             heights,
             offsets,
             np.concatenate(parents).astype(np.uint32),
-            np.concatenate([extras for ladder in ladders for extras in ladder.extras]),
+            np.concatenate([extras for column in columns for extras in column.extras]),
             costs,
         )
 

@@ -10,7 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from leakaudit.numerics.compiled import compiled
-from leakaudit.tables.anonymization.rule import NO_T, Rule, admits, refer_to, surviving
+from leakaudit.tables.anonymization.constraints import (
+    NO_T,
+    Rule,
+    satisfies,
+    set_reference,
+    surviving,
+)
 from leakaudit.tables.coding import Floats, Integers
 
 TIE = 1e-12
@@ -105,7 +111,8 @@ def _split(lattice: Lattice, rule: Rule, work: Work, depth: int, level: int, lim
                 out_weights[slot_of[tail]] += weights[at]
                 out += is_new
             if size >= k and (
-                rule.only_size or admits(rule, out_rows[first:out], out_weights[first:out], in_full)
+                rule.only_size
+                or satisfies(rule, out_rows[first:out], out_weights[first:out], in_full)
             ):
                 classes += 1
                 out_bounds[classes] = out
@@ -178,7 +185,7 @@ def search(
         work.rows[0, row], work.weights[0, row] = row, lattice.weights[row]
     work.bounds[0, 1], work.state[0, CLASSES] = n, 1
     if rule.t != NO_T:
-        refer_to(rule, work.rows[0], work.weights[0])
+        set_reference(rule, work.rows[0], work.weights[0])
     levels, chosen, spent = lattice.heights.copy(), np.full(d, -1), np.zeros(d + 1)
     depth = tested = 0
     while depth >= 0 and budget > 0:

@@ -9,7 +9,7 @@ import pandas as pd
 from leakaudit.io.batches import TEXT
 from leakaudit.tables import labels
 from leakaudit.tables.anonymization import mondrian_kernel as kernel
-from leakaudit.tables.anonymization.problem import Cover, Problem, Scale, Solution
+from leakaudit.tables.anonymization.problem import Cover, Problem, QuasiIdentifier, Solution
 from leakaudit.tables.coding import Coded, Domain, Integers, code
 from leakaudit.tables.groups import group
 from leakaudit.tables.hierarchies import Level
@@ -95,7 +95,7 @@ class Mondrian:
 class _Set:
     kind = kernel.SET
 
-    def __init__(self, column: Scale) -> None:
+    def __init__(self, column: QuasiIdentifier) -> None:
         self._column = column
 
     def describe(self, codes: Integers, classes: Integers, starts: Integers) -> Described:
@@ -122,7 +122,7 @@ class _Set:
 class _Range:
     kind = kernel.RANGE
 
-    def __init__(self, column: Scale) -> None:
+    def __init__(self, column: QuasiIdentifier) -> None:
         self._column, self._before = column, np.append(0, np.cumsum(column.counts))
 
     def describe(self, codes: Integers, classes: Integers, starts: Integers) -> Described:
@@ -155,7 +155,7 @@ class _Tree:
 
     kind = kernel.TREE
 
-    def __init__(self, column: Scale, levels: list[Level]) -> None:
+    def __init__(self, column: QuasiIdentifier, levels: list[Level]) -> None:
         domain = column.domain
         if levels[-1].size > 1:
             star = Domain("", pd.Index([labels.ANY]), False)

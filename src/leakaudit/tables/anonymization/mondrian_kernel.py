@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakaudit.numerics.compiled import compiled
-from leakaudit.tables.anonymization.rule import NO_T, Rule, admits, refer_to
+from leakaudit.tables.anonymization.constraints import NO_T, Rule, satisfies, set_reference
 from leakaudit.tables.coding import Floats, Integers
 
 Masks = NDArray[np.uint64]
@@ -71,7 +71,7 @@ def _highest(mask: np.uint64) -> int:
 
 
 @compiled
-def _survey(space: Space, node: Node, rows: Integers) -> int:
+def _fill_buckets(space: Space, node: Node, rows: Integers) -> int:
     """Buckets each column's values, fills the buckets' masks, and returns how many columns vary."""
     codes, weights, offsets, kinds = space.codes, space.weights, space.offsets, space.kinds
     tally, held, keys, bucket_of = node.tally, node.held, node.keys, node.bucket_of
@@ -232,9 +232,9 @@ def partition(space: Space, node: Node, rule: Rule) -> tuple[Integers, Integers]
     n = len(space.weights)
     rows, out = np.arange(n).astype(np.int32), np.empty(n, np.int32)
     if rule.t != NO_T:
-        refer_to(rule, rows, space.weights)
+        set_reference(rule, rows, space.weights)
     starts, ends = np.empty(n, np.int32), np.empty(n + 1, np.int32)
-    if not admits(rule, rows, space.weights, True):
+    if not satisfies(rule, rows, space.weights, True):
         return rows, starts[:0]
     start = classes = 0
     ends[0], height, weights = n, 1, space.weights
@@ -246,7 +246,7 @@ def partition(space: Space, node: Node, rule: Rule) -> tuple[Integers, Integers]
         while total >= 2 * rule.k and len(own) > 1:
             # A large node is judged by a spread of its rows, unless that finds no cut.
             judged = own if stride == 1 else own[::stride].copy()
-            count = _price_cuts(space, node, _survey(space, node, judged), rule.k)
+            count = _price_cuts(space, node, _fill_buckets(space, node, judged), rule.k)
             prices = node.prices[:count]
             for _ in range(min(count, max(CUTS_TRIED, 10**5 // len(own)))):
                 cut = int(prices.argmin())
@@ -254,8 +254,8 @@ def partition(space: Space, node: Node, rule: Rule) -> tuple[Integers, Integers]
                 middle = _cut(space, node, cut, own, judged, out)
                 left, right = out[:middle], out[middle : len(own)]
                 if rule.only_size or (
-                    admits(rule, left, weights[left], True)
-                    and admits(rule, right, weights[right], True)
+                    satisfies(rule, left, weights[left], True)
+                    and satisfies(rule, right, weights[right], True)
                 ):
                     break
                 middle = 0

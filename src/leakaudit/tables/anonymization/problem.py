@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from leakaudit.tables.anonymization.rule import Rule, rule_of
+from leakaudit.tables.anonymization.constraints import Rule, rule_of
 from leakaudit.tables.coding import Coded, Floats, Integers
 from leakaudit.tables.groups import group
-from leakaudit.tables.risk.diversity import Distance
+from leakaudit.tables.risk.diversity import Sensitive
 from leakaudit.tables.thresholds import Thresholds
 
 SUPPRESSED = -1
@@ -25,25 +25,25 @@ class Problem:
     def __init__(
         self,
         quasi: list[Coded],
-        secrets: list[tuple[Coded, Distance]],
+        sensitive: list[tuple[Coded, Sensitive]],
         person: Coded | None,
         thresholds: Thresholds,
     ) -> None:
-        self.columns, self.thresholds = [Scale(column) for column in quasi], thresholds
-        others = [column for column, _ in secrets] + ([person] if person else [])
+        self.columns, self.thresholds = [QuasiIdentifier(column) for column in quasi], thresholds
+        others = [column for column, _ in sensitive] + ([person] if person else [])
         by_size = sorted(quasi, key=lambda column: -column.domain.size)
         self.rows = group(column.codes for column in by_size + others)
         example = self.rows.example
         self.n, self.weights = len(self.rows.of), self.rows.sizes().astype(np.int32)
         self.codes = [column.codes[example] for column in quasi]
         self.other_codes = [column.codes[example] for column in others]
-        self.distances = [distance for _, distance in secrets]
+        self.sensitive = [how for _, how in sensitive]
         self.person = self.other_codes[-1] if person else None
         self.is_small = self.rows.count * len(quasi) <= FEW_CELLS
 
     def rule(self, k: int) -> Rule:
-        secrets = list(zip(self.other_codes, self.distances, strict=False))
-        return rule_of(replace(self.thresholds, k=k), secrets, self.person, self.rows.count)
+        sensitive = list(zip(self.other_codes, self.sensitive, strict=False))
+        return rule_of(replace(self.thresholds, k=k), sensitive, self.person, self.rows.count)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Cover:
         return Cover(self.penalty[labels], self.loss[labels], self.rows[labels])
 
 
-class Scale:
+class QuasiIdentifier:
     """A quasi-identifier, and how much of it a label covers."""
 
     def __init__(self, column: Coded) -> None:
@@ -122,7 +122,6 @@ class Utility:
     """A suppressed row costs what a row of stars would. `penalties` is by column."""
 
     suppressed: int
-    classes: int
     discernibility: int
     penalties: list[float]
     loss: float
@@ -136,7 +135,6 @@ class Utility:
         bits = sum(sizes @ np.log2(cover.rows) + suppressed * np.log2(n) for cover in covers)
         return cls(
             suppressed,
-            len(sizes),
             int(sizes @ sizes) + suppressed * n,
             [float(sizes @ cover.penalty + suppressed) / n for cover in covers],
             float(np.mean([sizes @ cover.loss + suppressed for cover in covers])) / n,

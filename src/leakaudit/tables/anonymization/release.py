@@ -18,7 +18,7 @@ from leakaudit.io.spreadsheet import read_written, text_columns, write_csv
 from leakaudit.report.document import Report
 from leakaudit.tables.anonymization.problem import SUPPRESSED, Problem, Solution
 from leakaudit.tables.coding import Coded, Integers, Reading, code
-from leakaudit.tables.draft import file_hashes
+from leakaudit.tables.describing import file_digests
 from leakaudit.tables.groups import group
 from leakaudit.tables.risk.assessment import Assessment, Request, assess
 from leakaudit.tables.sources.memory import Loaded, load
@@ -26,21 +26,21 @@ from leakaudit.tables.thresholds import Thresholds
 
 
 @dataclass(frozen=True)
-class Check:
-    """An audit of a release. `people` says whose each row is, even if the release doesn't."""
+class Verifier:
+    """Audits a release. `people` says whose each row is, even if the release doesn't."""
 
     request: Request
     promised: Thresholds
     people: Integers | None
 
-    def of(self, table: pd.DataFrame, *, as_promised: bool = False) -> Assessment:
+    def assess(self, table: pd.DataFrame, *, as_promised: bool = False) -> Assessment:
         request = replace(self.request, thresholds=self.promised) if as_promised else self.request
         if request.person and request.person not in table:
             table = table.assign(**{request.person: self.people})
         found = assess(load(table, request.named, others=True), request, is_release=True)
         promised, flagged = self.promised, found.tally.flagged
-        lacking = promised.asks_diversity and flagged["lacking", ""]
-        if min(found.tally.class_sizes) < promised.k or lacking or flagged["distant", ""]:
+        fails_l = promised.asks_diversity and flagged["fails_l", ""]
+        if min(found.tally.class_sizes) < promised.k or fails_l or flagged["fails_t", ""]:
             if as_promised:
                 raise InputError(
                     f"As written, the release lacks {promised}, so it was not saved. Don't change"
@@ -58,7 +58,7 @@ class Release:
     report: Report
     dropped: list[str]
     levels: dict[str, int] | None
-    _check: Check = field(compare=False)
+    _verifier: Verifier = field(compare=False)
     _inputs: list[Path] = field(compare=False)
 
     def save(self, path: str | PathLike[str]) -> Path:
@@ -72,12 +72,15 @@ class Release:
                 f"Can't save the release as {path}: {problem.strerror}. Make room, or name another"
                 " file."
             ) from None
-        except pa.ArrowException as problem:
+        except pa.ArrowException:
+            # Arrow's own message quotes the cell.
             raise InputError(
-                f"Can't save the release as {path}: {problem}. Convert that column to text."
+                f"Can't save the release as {path}, since a column mixes types of value. Convert"
+                " such columns to text."
             ) from None
-        hashes = self.report.provenance.get("sha256", {}) | file_hashes(release=path)["sha256"]
-        self.report.provenance["sha256"] = hashes
+        digests = self.report.private.get("digests.txt", "")
+        digests += f"release: {file_digests(release=path)['release']}\n"
+        self.report.attach("digests.txt", "Hashes that tie this report to its files", digests)
         return path
 
     def _write(self, path: Path) -> None:
@@ -88,13 +91,11 @@ class Release:
                 file.flush()
                 written = pd.read_parquet(file.name)
             else:
-                table = pd.DataFrame(
-                    {name: _for_csv(column) for name, column in self.table.items()}
-                )
+                table = pd.DataFrame({name: _for_csv(cells) for name, cells in self.table.items()})
                 write_csv(table, file)
                 file.flush()
                 written = read_written(Path(file.name), text_columns(table))
-            self._check.of(_ordered_like(written, self.table), as_promised=True)
+            self._verifier.assess(_ordered_like(written, self.table), as_promised=True)
 
     def __repr__(self) -> str:
         return f"<Release of {len(self.table):,} rows: {self.report.summary.found}>"
@@ -154,11 +155,8 @@ def _taken(column: "pd.Series[Any]", rows: Integers) -> "pd.Series[Any]":
         return taken
     # A list of categories can hold a suppressed row's value, and the order of first appearance.
     used = taken.cat.remove_unused_categories()
-    return (
-        used
-        if taken.dtype.ordered
-        else used.cat.reorder_categories(sorted(used.cat.categories, key=str))
-    )
+    in_order = used.cat.categories if taken.dtype.ordered else sorted(used.cat.categories, key=str)
+    return used.cat.reorder_categories(in_order)
 
 
 def _in_usual_type(column: "pd.Series[Any]") -> "pd.Series[Any]":
@@ -179,7 +177,6 @@ def _ordered_like(written: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     """A file doesn't keep the order of categories, which t may rest on."""
     for name, kind in table.dtypes.items():
         if isinstance(kind, pd.CategoricalDtype) and kind.ordered and name in text_columns(written):
-            written[name] = pd.Categorical(
-                written[name].astype(TEXT), kind.categories.map(str), ordered=True
-            )
+            as_text = pd.CategoricalDtype(kind.categories.map(str), ordered=True)
+            written[name] = written[name].astype(TEXT).astype(as_text)
     return written

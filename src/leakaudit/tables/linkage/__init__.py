@@ -5,18 +5,27 @@ from typing import Any
 
 import numpy as np
 
+from leakaudit.core.conclusion import conclude
+from leakaudit.core.description import Question
 from leakaudit.errors import InputError, refuse_unknown
 from leakaudit.report.document import Report
 from leakaudit.tables.coding import Coded, Reading, code
-from leakaudit.tables.draft import file_hashes, in_words
+from leakaudit.tables.controls import repeated_people
+from leakaudit.tables.describing import file_digests, in_words
 from leakaudit.tables.labels import ANY
-from leakaudit.tables.linkage.links import Flags, Side, link
-from leakaudit.tables.linkage.reporting import draft_of
-from leakaudit.tables.matching import Matcher
-from leakaudit.tables.notes import reading_notes
+from leakaudit.tables.linkage.description import describe
+from leakaudit.tables.linkage.links import Flags, LinkTable, link
 from leakaudit.tables.options import Names, by_column, name_list, refuse_overlap, whole_number
+from leakaudit.tables.screening import person_keys, repeated_person_keys
 from leakaudit.tables.sources.memory import load
 from leakaudit.tables.thresholds import DEFAULT_K
+
+QUESTION = Question(
+    "linkage",
+    "Can this release be linked to people in another table?",
+    "the two tables can be linked",
+    "Nobody was linked to a record.",
+)
 
 
 def audit_linkage(
@@ -68,50 +77,26 @@ def audit_linkage(
         next((code(table.frame[name], Reading()) for name in named), None)
         for table, named in ((ours, list(key)), (theirs, list(key.values())))
     ]
-    released = Side.of(columns, ours.people(str(person)) if person else None, truths[0], shown)
-    listed = Side.of(
-        [theirs.coded(name) for name in joined.values()],
-        None,
-        truths[1],
-        np.ones(len(theirs.frame), bool),
-    )
-    matcher = Matcher([column.domain for column in columns], listed.columns, trees)
-    people, records = link(released, listed, matcher)
-    if people.present is not None and not people.present.any():
+    released = LinkTable.of(columns, ours.people(str(person)) if person else None, truths[0], shown)
+    known = [theirs.coded(name) for name in joined.values()]
+    listed = LinkTable.of(known, None, truths[1], np.ones(len(theirs.frame), bool))
+    found = link(released, listed, trees, threshold)
+    if not found.targets.any():
         raise InputError(
             f"No value of {in_words(key)} is in both tables. Name the column that says who is who,"
             " or leave truth out."
         )
 
-    draft = draft_of(released, listed, matcher, people, records, threshold)
-    domains = [column.domain for column in columns + listed.columns]
-    draft.findings += reading_notes("linkage", domains, domains)
-    draft.provenance = {
-        "rows": {
-            "release": len(ours.frame),
-            "outside": len(theirs.frame),
-            "suppressed": int((~shown).sum()),
-        },
-        "joined_on": ", ".join(joined),
-        "threshold": f"at least {threshold} records for everyone",
-        **file_hashes(release=ours.path, outside=theirs.path),
-    }
-    certainty = (
-        "The figures are exact counts for this outside table. "
-        + (
-            "Links were checked against the truth."
-            if key
-            else "Without a column of truth, some matches may be false."
-        )
-        + f" The threshold is {threshold} records."
-    )
-    rule = f"Nobody is narrowed to fewer than {threshold} records, and no doubt"
-    return draft.report(
-        "linkage",
-        "Can this release be linked to people in another table?",
-        certainty,
-        rule if fail_on_leak or k is not None else None,
-    )
+    described = describe(found)
+    if not (person or key) and (keys := person_keys(ours.columns)):
+        repeated = repeated_person_keys(load(release, keys, names).frame)
+        described.findings += repeated_people("linkage", repeated)
+    described.digests = file_digests(release=ours.path, outside=theirs.path)
+    rows = {"release": len(shown), "outside": len(theirs.frame), "suppressed": int((~shown).sum())}
+    described.provenance = {"rows": rows, "joined_on": ", ".join(joined)}
+    described.provenance["threshold"] = f"at least {threshold} records for everyone"
+    described.rules = described.rules if fail_on_leak or k is not None else []
+    return conclude(QUESTION, described)
 
 
 def _pairs(names: Names | Mapping[str, str]) -> dict[str, str]:

@@ -1,6 +1,8 @@
 """The links that an attacker would make, in each direction, and which of them are right."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +16,8 @@ Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Side:
-    """A table's rows to link: `rows` of it, with one row for each person and set of values."""
+class LinkTable:
+    """The `rows` of a table that take part: one for each person and set of values."""
 
     columns: list[Coded]
     rows: Integers
@@ -24,7 +26,7 @@ class Side:
     @classmethod
     def of(
         cls, columns: list[Coded], person: Coded | None, truth: Coded | None, usable: Flags
-    ) -> "Side":
+    ) -> "LinkTable":
         rows = np.flatnonzero(usable)
         if who := person or truth:
             # A row whose owner is unknown is nobody's repeat.
@@ -42,7 +44,7 @@ class Side:
 
 @dataclass(frozen=True)
 class Direction:
-    """By row of the table that the attacker starts from. The last three need the truth.
+    """The outcome for each row that the attacker starts from. The flags need the truth.
 
     A row is `present` if its person is in the other table, `covered` if they are among its
     candidates, and `correct` if they are the only one.
@@ -57,19 +59,61 @@ class Direction:
     def count(self) -> Integers:
         return self.candidates.count
 
-    def narrowed(self, k: int) -> Flags:
-        few = (self.count > 0) & (self.count < k)
-        return few if self.covered is None else few & self.covered
+    @property
+    def matched(self) -> Flags:
+        """Whether a row has candidates, with its own person among them if the truth is known."""
+        return self.count > 0 if self.covered is None else self.covered
 
 
-def link(release: Side, outside: Side, matcher: Matcher) -> tuple[Direction, Direction]:
-    """Person to record, and record to name."""
-    names, records = matcher.match(release.codes)
-    if release.truth is None or outside.truth is None:
-        return Direction(records), Direction(names)
-    ours, theirs = _same_person(release.truth, outside.truth)
-    agree = matcher.agree([codes[ours] for codes in release.codes], theirs)
-    return _judged(records, theirs, ours, agree), _judged(names, ours, theirs, agree)
+@dataclass(frozen=True)
+class Linkage:
+    """The links from `people` to records, and from `records` to names.
+
+    Attributes:
+        narrowed: The people who match at least one record and fewer than k.
+        unmatched: By column, the share of cells that match nothing, in the table with fewer such.
+        rare_unmatched: If nobody is narrowed, the records in classes under k that were not matched
+            although their owners may be listed. Only there can a missed link be a leak.
+    """
+
+    release: LinkTable
+    outside: LinkTable
+    k: int
+    people: Direction
+    records: Direction
+    narrowed: int
+    unmatched: dict[str, float]
+    rare_unmatched: int
+
+    @property
+    def targets(self) -> Flags:
+        """The outside rows whose people may be in the release."""
+        present = self.people.present
+        return np.ones(len(self.outside.rows), bool) if present is None else present
+
+
+def link(release: LinkTable, outside: LinkTable, trees: Mapping[str, Any], k: int) -> Linkage:
+    matcher = Matcher([column.domain for column in release.columns], outside.columns, trees)
+    for_records, for_people = matcher.match(release.codes)
+    people, records = Direction(for_people), Direction(for_records)
+    if release.truth and outside.truth:
+        ours, theirs = _same_person(release.truth, outside.truth)
+        agree = matcher.agree([codes[ours] for codes in release.codes], theirs)
+        people = _judged(for_people, theirs, ours, agree)
+        records = _judged(for_records, ours, theirs, agree)
+    unmatched = {}
+    for own, other, relation in zip(
+        release.columns, outside.columns, matcher.relations, strict=True
+    ):
+        is_used = np.bincount(relation.labels, minlength=own.domain.size) > 0
+        shares = is_used[own.codes].mean(), (relation.cover > 0)[other.codes].mean()
+        unmatched[own.domain.name] = float(1 - max(shares))
+    narrowed, rare = int((people.matched & (people.count < k)).sum()), 0
+    missed = ~records.matched if records.present is None else ~records.matched & records.present
+    if missed.any() and not narrowed:
+        classes = group(release.codes)
+        rare = int((classes.sizes()[classes.of[missed]] < k).sum())
+    return Linkage(release, outside, k, people, records, narrowed, unmatched, rare)
 
 
 def _same_person(release: Coded, outside: Coded) -> tuple[Integers, Integers]:

@@ -1,4 +1,4 @@
-"""Class counting, written once: each part of a table is tallied, and the tallies add up.
+"""Counts classes. Each part of a table is tallied, and the tallies add up.
 
 A class is the rows that share their quasi-identifiers. It never spans two parts.
 """
@@ -10,27 +10,29 @@ from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from leakaudit.tables.coding import Floats, Integers
 from leakaudit.tables.groups import Groups, group
-from leakaudit.tables.risk.diversity import Distance, diversity
+from leakaudit.tables.risk.diversity import Sensitive, ValueCounts, diversity
 from leakaudit.tables.sources.base import PERSON, WEIGHT, Encoded
 from leakaudit.tables.thresholds import Thresholds
 
-SIZE, POPULATION, TRAIL, CLASSES = "size", "population", "trail", "classes"
-FLAGS = ("homogeneous", "lacking", "distant")
+SIZE, POPULATION, TRAIL, CLASSES = "class_size", "population_size", "trail", "classes"
+FLAGS = ("homogeneous", "fails_l", "fails_t")
+LOWER_IS_WORSE = ("l", "l_entropy")
 PROBES = 2000
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`quasi` and the keys of `distances` are columns of the parts.
+    """`quasi` and the keys of `sensitive` are columns of the parts.
 
     `population` gives the population's count for each row of an array of codes.
     """
 
     quasi: list[str]
-    distances: dict[str, Distance]
+    sensitive: dict[str, Sensitive]
     thresholds: Thresholds
     has_person: bool
     population: Callable[[list[Integers]], Integers] | None = None
@@ -39,32 +41,36 @@ class Plan:
 
 @dataclass
 class Tally:
-    """Sizes map to how many classes or people have them. A person has their smallest class's.
+    """The counts of one part of a table, or of several added up.
 
-    `worst` and `flagged` are keyed by a figure and a sensitive column, or "" for any of them.
-    `probes` are the quasi-identifiers of random people, with the number that each stands for.
+    Attributes:
+        class_sizes: The number of classes of each size.
+        sizes: The number of people by the size of their smallest class.
+        flagged: The number of people by flag and sensitive column, with "" for any column.
+        worst: Each part's worst l, entropy l, c and t, as (figure, sensitive column, value).
+        rare_trails: The people in several classes, whose set of classes fewer than k share.
+        probes: The quasi-identifiers of random people, weighted by how many each stands for.
     """
 
     class_sizes: Counter[int] = field(default_factory=Counter)
     sizes: Counter[int] = field(default_factory=Counter)
     population_sizes: Counter[int] = field(default_factory=Counter)
     flagged: Counter[tuple[str, str]] = field(default_factory=Counter)
-    worst: dict[tuple[str, str], float] = field(default_factory=dict)
+    worst: list[tuple[str, str, float]] = field(default_factory=list)
     beyond_population: int = 0
-    in_several_classes: int = 0
     rare_trails: int = 0
     probes: list[pd.DataFrame] = field(default_factory=list)
     rows: pd.DataFrame | None = None
 
     def __add__(self, other: "Tally") -> "Tally":
-        merged = {
-            name: value + vars(other)[name]
-            for name, value in vars(self).items()
-            if name not in ("worst", "rows")
-        }
-        keys = self.worst.keys() | other.worst.keys()
-        worst = {key: max(tally.worst.get(key, -np.inf) for tally in (self, other)) for key in keys}
-        return Tally(**merged, worst=worst, rows=other.rows if self.rows is None else self.rows)
+        sums = {name: own + vars(other)[name] for name, own in vars(self).items() if name != "rows"}
+        return Tally(**sums, rows=other.rows if self.rows is None else self.rows)
+
+    def worst_of(self, figure: str, column: str = "") -> float:
+        values = [
+            value for name, key, value in self.worst if name == figure and column in ("", key)
+        ]
+        return min(values) if figure in LOWER_IS_WORSE else max(values)
 
     @property
     def people(self) -> int:
@@ -73,12 +79,11 @@ class Tally:
 
 def count(table: Encoded, plan: Plan) -> Tally:
     parts, counts = table.parts, table.counts
-    if plan.has_person and plan.distances:
-        each = parts.each(
-            [PERSON], partial(_people_with_values, {k: len(counts[k]) for k in plan.distances})
-        )
-        counts = {key: np.sum([part[key] for part in each], axis=0) for key in plan.distances}
-    shares = {key: counts[key] / counts[key].sum() for key in plan.distances}
+    if plan.has_person and plan.sensitive:
+        sizes = {key: len(counts[key]) for key in plan.sensitive}
+        each = parts.each([PERSON], partial(_people_with_values, sizes))
+        counts = {key: np.sum([part[key] for part in each], axis=0) for key in plan.sensitive}
+    shares = {key: counts[key] / counts[key].sum() for key in plan.sensitive}
     tallies = parts.each(plan.quasi, partial(_tally_classes, plan, shares))
     if plan.has_person:
         memberships = parts.then(plan.quasi, partial(_memberships, plan, shares))
@@ -98,75 +103,68 @@ class _Classes:
         self.person = person_codes(part) if plan.has_person else None
         self.sizes = self._people_in(self.groups)
         self.exposure: dict[str, Integers | np.ndarray] = {SIZE: self.sizes}
-        self.worst: dict[tuple[str, str], float] = {}
+        self.worst: list[tuple[str, str, float]] = []
         self.beyond_population = 0
         if plan.population:
-            found = plan.population(
-                [part[key].to_numpy()[self.groups.example] for key in plan.quasi]
-            )
+            codes = [part[key].to_numpy()[self.groups.example] for key in plan.quasi]
+            found = plan.population(codes)
             self.beyond_population = int(self.sizes[found < self.sizes].sum())
             self.exposure[POPULATION] = np.maximum(found, self.sizes)
-        for key, distance in plan.distances.items():
-            self._measure(key, part[key].to_numpy(), shares[key], distance, plan.thresholds)
+        for key in plan.sensitive:
+            self._measure(plan, key, part[key].to_numpy(), shares[key])
 
-    def _people_in(self, groups: Groups) -> Integers:
-        if self.person is None:
-            return groups.sizes(self._weights)
-        memberships = group([groups.of, self.person])
-        return np.bincount(groups.of[memberships.example], minlength=groups.count)
+    def _people_in(self, groups: Groups, rows: slice | NDArray[np.bool_] = np.s_[:]) -> Integers:
+        of, weights = groups.of[rows], None if self._weights is None else self._weights[rows]
+        if self.person is not None:
+            of, weights = of[group([of, self.person[rows]]).example], None
+        return Groups(of, groups.count).sizes(weights)
 
-    def _measure(
-        self, key: str, values: Integers, shares: Floats, distance: Distance, thresholds: Thresholds
-    ) -> None:
-        pairs = group([self.groups.of, values])
-        found = diversity(
-            self.groups.of[pairs.example],
-            values[pairs.example],
-            self._people_in(pairs),
-            self.sizes,
-            shares,
-            distance,
-            thresholds.recursive_l,
+    def _measure(self, plan: Plan, key: str, values: Integers, shares: Floats) -> None:
+        pairs, column, limits = (
+            group([self.groups.of, values]),
+            plan.sensitive[key],
+            plan.thresholds,
         )
-        # Negated where less is worse, so that the worst is always the largest.
+        rows = pairs.example
+        counts = ValueCounts(self.groups.of[rows], values[rows], self._people_in(pairs))
+        is_filled = values != column.blank
+        people = self.sizes if is_filled.all() else self._people_in(self.groups, is_filled)
+        found = diversity(counts, people, shares, column, limits.recursive_l)
         figures = {
-            "l": -found.distinct,
-            "l_entropy": -found.entropy_l,
+            "l": found.distinct,
+            "l_entropy": found.entropy_l,
             "c": found.ratio,
             "t": found.t,
         }
-        self.worst |= {(name, key): float(v.max()) for name, v in figures.items() if len(v)}
-        flags = found.homogeneous, found.lacking(thresholds), found.distant(thresholds)
-        self.exposure |= {f"{name}_{key}": flag for name, flag in zip(FLAGS, flags, strict=True)}
+        for name, each in figures.items() if len(rows) else ():
+            self.worst.append(
+                (name, key, float(each.min() if name in LOWER_IS_WORSE else each.max()))
+            )
+        flags = found.homogeneous, found.fails_l(limits), found.fails_t(limits)
+        self.exposure |= {f"{name}:{key}": flag for name, flag in zip(FLAGS, flags, strict=True)}
 
 
 def _tally_classes(plan: Plan, shares: dict[str, Floats], part: pd.DataFrame) -> Tally:
     if part.empty:
         return Tally()
     classes = _Classes(plan, shares, part)
-    exposure = pd.DataFrame(classes.exposure, copy=False)
-    tally = (
-        Tally()
-        if plan.has_person
-        else _tally_people(plan, exposure.assign(**{WEIGHT: classes.sizes}))
-    )
+    exposure = pd.DataFrame(classes.exposure | {WEIGHT: classes.sizes}, copy=False)
+    tally = Tally() if plan.has_person else _tally_people(plan, exposure)
     tally.class_sizes = _histogram(classes.sizes)
     tally.worst, tally.beyond_population = classes.worst, classes.beyond_population
     running = np.cumsum(classes.sizes)
-    drawn = np.searchsorted(
-        running, np.random.default_rng(0).integers(running[-1], size=PROBES), "right"
-    )
+    people = np.random.default_rng(0).integers(running[-1], size=PROBES)
+    drawn = np.searchsorted(running, people, "right")
     probes = part[plan.quasi].iloc[classes.groups.example[drawn]]
     tally.probes = [probes.assign(**{WEIGHT: running[-1] / PROBES})]
     if plan.with_rows:
-        tally.rows = pd.DataFrame(
-            {k: v[classes.groups.of] for k, v in classes.exposure.items()}, copy=False
-        )
+        by_row = {name: each[classes.groups.of] for name, each in classes.exposure.items()}
+        tally.rows = pd.DataFrame(by_row, copy=False)
     return tally
 
 
 def _memberships(plan: Plan, shares: dict[str, Floats], part: pd.DataFrame) -> pd.DataFrame:
-    """A row for each person and class."""
+    """Return a row for each person and class that they are in."""
     classes = _Classes(plan, shares, part)
     rows = group([classes.groups.of, person_codes(part)]).example
     of = classes.groups.of[rows]
@@ -179,8 +177,7 @@ def _worst_of_each_person(part: pd.DataFrame) -> pd.DataFrame:
     """A trail is a hash of the set of classes that a person is in."""
     ways = {
         name: "min" if name in (SIZE, POPULATION) else "max"
-        for name in part
-        if name not in (PERSON, WEIGHT)
+        for name in part.columns.difference([PERSON, WEIGHT])
     }
     people = part.groupby(PERSON, sort=False)
     worst = people.agg(ways | {TRAIL: "sum"})
@@ -193,14 +190,13 @@ def _tally_people(plan: Plan, part: pd.DataFrame) -> Tally:
     tally = Tally(sizes=_histogram(part[SIZE].to_numpy(), weights))
     if plan.population:
         tally.population_sizes = _histogram(part[POPULATION].to_numpy(), weights)
-    for name in FLAGS if plan.distances else ():
-        flags = {key: part[f"{name}_{key}"].to_numpy(bool) for key in plan.distances}
+    for name in FLAGS if plan.sensitive else ():
+        flags = {key: part[f"{name}:{key}"].to_numpy(bool) for key in plan.sensitive}
         flags[""] = reduce(np.logical_or, flags.values())
         tally.flagged.update({(name, key): int(weights @ flag) for key, flag in flags.items()})
     if plan.has_person:
         several = part[CLASSES].to_numpy() > 1
         alike = part.groupby(TRAIL, sort=False)[WEIGHT].transform("sum").to_numpy()
-        tally.in_several_classes = int(weights @ several)
         tally.rare_trails = int(weights @ (several & (alike < plan.thresholds.k)))
     return tally
 
@@ -215,6 +211,5 @@ def _people_with_values(sizes: dict[str, int], part: pd.DataFrame) -> dict[str, 
 
 def _histogram(sizes: Integers, weights: Integers | None = None) -> Counter[int]:
     groups = group([sizes])
-    return Counter(
-        dict(zip(sizes[groups.example].tolist(), groups.sizes(weights).tolist(), strict=True))
-    )
+    present, totals = sizes[groups.example].tolist(), groups.sizes(weights).tolist()
+    return Counter(dict(zip(present, totals, strict=True)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +13,29 @@ from leakaudit.tables.thresholds import SLACK, Thresholds
 
 
 @dataclass(frozen=True)
-class Distance:
-    """Between a sensitive column's values. `levels` map codes to ever coarser groups."""
+class Sensitive:
+    """How a sensitive column is measured.
 
-    name: str = "equal"
-    levels: Sequence[Integers] = ()
+    `distance` is t's ground distance, whose `levels` map codes to ever coarser groups. `blank` is
+    the code of a missing value, which adds no diversity.
+    """
+
+    distance: str
+    levels: Sequence[Integers]
+    blank: int
+
+
+class ValueCounts(NamedTuple):
+    """The count of each class and value that occur together, sorted by both."""
+
+    classes: Integers
+    values: Integers
+    counts: Integers
 
 
 @dataclass(frozen=True)
 class Diversity:
-    """A figure for each class. `ratio` is what recursive diversity's c must exceed."""
+    """Each array has a figure per class. Recursive diversity's c must exceed `ratio`."""
 
     distinct: Integers
     entropy_l: Floats
@@ -29,54 +43,49 @@ class Diversity:
     t: Floats
     homogeneous: NDArray[np.bool_]
 
-    def lacking(self, thresholds: Thresholds) -> NDArray[np.bool_]:
+    def fails_l(self, thresholds: Thresholds) -> NDArray[np.bool_]:
         short = self.homogeneous & (thresholds.diverse > 1)
         if thresholds.c is not None:
             return short | (self.ratio >= thresholds.c)
         have = self.entropy_l if thresholds.diversity == "entropy" else self.distinct
-        return short | (have < thresholds.diverse - SLACK)
+        return short | (np.maximum(have, 1) < thresholds.diverse - SLACK)
 
-    def distant(self, thresholds: Thresholds) -> NDArray[np.bool_]:
+    def fails_t(self, thresholds: Thresholds) -> NDArray[np.bool_]:
         return self.t > (1 if thresholds.t is None else thresholds.t) + SLACK
 
 
 def diversity(
-    classes: Integers,
-    values: Integers,
-    counts: Integers,
-    people: Integers,
-    shares: Floats,
-    distance: Distance,
-    recursive_l: int,
+    pairs: ValueCounts, people: Integers, shares: Floats, column: Sensitive, recursive_l: int
 ) -> Diversity:
-    """From the `counts` of each class and value that occur together, sorted by both.
-
-    `people` is the size of each class, and `shares` the values' distribution in the table.
-    """
-    n = len(people)
+    """`people` is how many in each class have a value, and `shares` the table's distribution."""
+    n, t = len(people), _distance(pairs, len(people), shares, column).round(12)
+    classes, counts = (each[pairs.values != column.blank] for each in (pairs.classes, pairs.counts))
     distinct = np.bincount(classes, minlength=n)
-    starts = np.cumsum(distinct) - distinct
-    totals = np.bincount(classes, counts, n)
-    within = counts / totals[classes]
-    entropy = -np.bincount(classes, within * np.log(within), n)
+    within = counts / np.bincount(classes, counts, n)[classes]
+    entropy_l = np.exp(-_sums(classes, within * np.log(within), n)).round(9) * (distinct > 0)
 
     base = int(counts.max(initial=0)) + 1
     descending = base - 1 - np.sort(classes * np.int64(base) + (base - 1 - counts)) % base
-    in_tail = np.arange(len(counts)) - starts[classes] >= recursive_l - 1
-    with np.errstate(divide="ignore"):
-        ratio = descending[starts] / np.bincount(classes, descending * in_tail, n)
+    rank = np.arange(len(counts)) - (np.cumsum(distinct) - distinct)[classes]
+    most = _sums(classes, descending * (rank == 0), n)
+    tail = _sums(classes, descending * (rank >= recursive_l - 1), n)
+    ratio = np.divide(most, tail, out=np.full(n, np.inf), where=tail > 0)
+    return Diversity(distinct, entropy_l, ratio, t, (most == people) & (people > 0))
 
-    if distance.name == "ordered":
-        t = _ordered_distance(classes, values, counts, starts, totals, shares)
-    else:
-        t = _half_l1(classes, within, shares[values], n)
-        for parent in distance.levels:
-            merged = group([classes, parent[values]])
-            expected = _sums(parent, shares)[parent[values[merged.example]]]
-            t += _half_l1(classes[merged.example], _sums(merged.of, within), expected, n)
-        t /= 1 + len(distance.levels)
-    everyone_has_one = descending[starts] == people
-    return Diversity(distinct, np.exp(entropy).round(9), ratio, t.round(12), everyone_has_one)
+
+def _distance(pairs: ValueCounts, n: int, shares: Floats, column: Sensitive) -> Floats:
+    """Return each class's earth mover's distance from the table."""
+    classes, values, counts = pairs
+    totals = _sums(classes, counts, n)
+    if column.distance == "ordered":
+        return _ordered_distance(pairs, totals, shares)
+    within = counts / totals[classes]
+    t = _half_l1(classes, within, shares[values], n)
+    for parent in column.levels:
+        merged = group([classes, parent[values]])
+        expected = _sums(parent, shares)[parent[values[merged.example]]]
+        t += _half_l1(classes[merged.example], _sums(merged.of, within), expected, n)
+    return t / (1 + len(column.levels))
 
 
 def _half_l1(classes: Integers, within: Floats, expected: Floats, n: int) -> Floats:
@@ -84,20 +93,14 @@ def _half_l1(classes: Integers, within: Floats, expected: Floats, n: int) -> Flo
     return _sums(classes, np.maximum(within - expected, 0), n)
 
 
-def _sums(groups: Integers, values: Floats, n: int = 0) -> Floats:
+def _sums(groups: Integers, values: Floats | Integers, n: int = 0) -> Floats:
     return np.bincount(groups, values, n).astype(np.float64, copy=False)
 
 
-def _ordered_distance(
-    classes: Integers,
-    values: Integers,
-    counts: Integers,
-    starts: Integers,
-    totals: NDArray[np.generic],
-    shares: Floats,
-) -> Floats:
+def _ordered_distance(pairs: ValueCounts, totals: Floats, shares: Floats) -> Floats:
     """A class's cumulative share is flat between its values, so each stretch is summed at once."""
-    m = len(shares)
+    (classes, values, counts), m = pairs, len(shares)
+    starts = np.flatnonzero(np.diff(classes, prepend=-1))
     cumulative = np.cumsum(shares)
     summed = np.concatenate([[0], np.cumsum(cumulative)])
     running = np.cumsum(counts)

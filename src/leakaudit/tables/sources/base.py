@@ -61,12 +61,12 @@ def has_decimal_commas(sample: pd.DataFrame) -> bool:
     return any(uses_decimal_commas(cells) for _, cells in sample.items() if cells.dtype == TEXT)
 
 
-def every_name(names: Sequence[str]) -> list[str]:
+def name_unnamed(names: Sequence[str]) -> list[str]:
     """A column without a name is released like any other, so it gets one."""
     return [name or f"unnamed column {at + 1}" for at, name in enumerate(names)]
 
 
-def nobody(person: str) -> InputError:
+def missing_person(person: str) -> InputError:
     return InputError(
         f"Some rows have no value in {person!r}, so people can't be counted. Fill those cells, or"
         " remove the rows."

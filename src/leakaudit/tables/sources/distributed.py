@@ -18,8 +18,8 @@ from leakaudit.tables.sources.base import (
     Result,
     Source,
     check_values,
-    every_name,
-    nobody,
+    missing_person,
+    name_unnamed,
 )
 
 SAMPLE_ROWS = 1000
@@ -45,7 +45,7 @@ class DaskTable(Source):
     engine = "Dask"
 
     def __init__(self, frame: Any, wanted: Sequence[str]) -> None:
-        kept = find_columns(every_name(list(map(str, frame.columns))), wanted, True)
+        kept = find_columns(name_unnamed(list(map(str, frame.columns))), wanted, True)
         self._frame = frame.rename(columns={frame.columns[at]: name for at, name in kept.items()})
         each = -(-SAMPLE_ROWS // frame.npartitions)
         self.sample = pd.concat(_results(self._frame, partial(_spread, each)), ignore_index=True)
@@ -108,6 +108,6 @@ def _encode(
     if person:
         people = code(part[person], Reading(typed=False))
         if people.domain.has_missing:
-            raise nobody(person)
+            raise missing_person(person)
         coded[PERSON] = pd.util.hash_array(people.domain.texts.to_numpy(object))[people.codes]
     return pd.DataFrame(coded)

@@ -24,9 +24,9 @@ from leakaudit.tables.sources.base import (
     Encoded,
     Result,
     Source,
-    every_name,
     has_decimal_commas,
-    nobody,
+    missing_person,
+    name_unnamed,
 )
 
 NUMBERED = r"^(0|[1-9]\d{0,14})(\.0)?$"
@@ -59,7 +59,7 @@ class Loaded(Source):
     def people(self, person: str) -> Coded:
         coded = code(self.frame[person], Reading(typed=False))
         if coded.domain.has_missing:
-            raise nobody(person)
+            raise missing_person(person)
         # Numbered people come in one order, from a frame or from a file.
         domain = coded.domain
         if domain.kind == "text" and matching(pa.array(domain.texts), NUMBERED) == domain.size:
@@ -87,7 +87,7 @@ def load(
         frame = _as_pandas(table)
         if not len(frame):
             raise InputError("The table has no rows. Give one record per row.")
-        present = every_name(list(map(str, frame.columns)))
+        present = name_unnamed(list(map(str, frame.columns)))
         kept = find_columns(present, wanted, others)
         return Loaded(_renamed(frame.iloc[:, list(kept)], kept), _all(present, kept))
     path = Path(table)
@@ -112,7 +112,7 @@ def parquet_names(path: Path) -> tuple[list[str], list[str]]:
     rows, stored = parquet_shape(path)
     if not rows:
         raise InputError(NO_ROWS)
-    return stored, every_name(
+    return stored, name_unnamed(
         ["" if name.startswith("__index_level_") else name for name in stored]
     )
 
@@ -131,7 +131,7 @@ def _load_parquet(path: Path, layout: Layout, others: bool) -> Loaded:
 
 def _load_text(path: Path, layout: Layout, others: bool) -> Loaded:
     with open_cells(path, layout) as cells:
-        present = every_name(cells.names)
+        present = name_unnamed(cells.names)
         kept = find_columns(present, layout.wanted, others)
         frame = _renamed(pd.concat([batch.iloc[:, list(kept)] for batch in cells.batches]), kept)
         # Separators at the ends of lines make columns with neither a name nor a value.

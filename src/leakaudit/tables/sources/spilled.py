@@ -27,9 +27,9 @@ from leakaudit.tables.sources.base import (
     Result,
     Source,
     check_values,
-    every_name,
     has_decimal_commas,
-    nobody,
+    missing_person,
+    name_unnamed,
 )
 from leakaudit.tables.sources.buckets import Buckets
 from leakaudit.tables.sources.memory import check_encoding, from_arrow, parquet_names
@@ -53,8 +53,10 @@ def spilled(path: Path, layout: Layout) -> Iterator["Spilled"]:
             try:
                 yield Spilled(path, layout, database, Path(folder))
             except (duckdb.Error, OSError) as problem:
+                # DuckDB's own message may quote a cell.
+                cause = problem.strerror if isinstance(problem, OSError) else type(problem).__name__
                 raise InputError(
-                    f"Can't read {path}: {problem}. Give a whole file, and room for a copy of it"
+                    f"Can't read {path}: {cause}. Give a whole file, and room for a copy of it"
                     " in the temporary folder (TMPDIR)."
                 ) from None
 
@@ -77,7 +79,7 @@ class Spilled(Source):
             rows.symlink_to(path.resolve())
         else:
             with open_cells(path, layout, any_size=True) as cells:
-                kept = find_columns(every_name(cells.names), layout.wanted, True)
+                kept = find_columns(name_unnamed(cells.names), layout.wanted, True)
                 _write(cells.batches, rows)
             is_unicode = cells.is_unicode
             unnamed = [kept[at] for at, name in enumerate(cells.names) if not name]
@@ -119,7 +121,7 @@ class Spilled(Source):
             who = f"nfc_normalize(trim({self._column[person]}::VARCHAR, {padding}))"
             missing = f"coalesce({who}, '') IN ('', '?', 'nan')"
             if len(self._fetch(f"SELECT 1 FROM {self._table} WHERE {missing} LIMIT 1")):
-                raise nobody(person)
+                raise missing_person(person)
             selected.append(f"md5_number_lower({who}) AS {PERSON}")
         query = f"SELECT {', '.join(selected)} FROM {self._table} {' '.join(joins)}"
         # The file streams past the small tables of codes, whatever the planner estimates.

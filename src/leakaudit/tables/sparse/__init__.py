@@ -1,28 +1,34 @@
 """`audit_sparse`"""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from leakaudit.core.conclusion import conclude
+from leakaudit.core.description import Question
 from leakaudit.errors import InputError, refuse_unknown
 from leakaudit.findings import SMALLEST_GROUP
-from leakaudit.numerics.threads import in_threads
 from leakaudit.report.document import Report
-from leakaudit.report.numbers import percent
-from leakaudit.tables.draft import file_hashes
-from leakaudit.tables.notes import reading_notes
+from leakaudit.tables.controls import informative_columns, reading_notes
+from leakaudit.tables.describing import file_digests
 from leakaudit.tables.options import name_list, number, refuse_overlap, whole_number
 from leakaudit.tables.sources.memory import load
+from leakaudit.tables.sparse.description import describe
 from leakaudit.tables.sparse.events import days_of, index_events
-from leakaudit.tables.sparse.reporting import MAIN, draft_of
+from leakaudit.tables.sparse.measurement import measure
 from leakaudit.tables.sparse.scoreboard import NOBODY
-from leakaudit.tables.sparse.simulation import Attacker, Simulation
+from leakaudit.tables.sparse.simulation import Attacker
 
 DEFAULT_MAX_SHARE = 0.01
 MOST_FACTS, MOST_TRIALS = 100, 100_000
+QUESTION = Question(
+    "sparse",
+    "Do a few facts about a person pick out all their events?",
+    "a few facts pick people out",
+    "Few people or none were picked out.",
+)
 
 
 def audit_sparse(
@@ -92,82 +98,33 @@ def audit_sparse(
     table = load(events, [name for each in columns.values() for name in each], names)
     people, items = table.people(str(person)), table.coded(str(item))
     values, times = (None if name is None else table.coded(str(name)) for name in (value, time))
-    if people.domain.size < SMALLEST_GROUP:
-        raise InputError(
-            f"There are events of {people.domain.size} people. Give at least {SMALLEST_GROUP}."
-        )
+    if (count := people.domain.size) < SMALLEST_GROUP:
+        raise InputError(f"There are events of {count} people. Give at least {SMALLEST_GROUP}.")
     if values:
-        values.refuse_doubt()
+        values.refuse_unclear()
     if not values or values.domain.kind != "number":
         attacker = replace(attacker, tolerance=0.0)
     days, unit = days_of(times) if times else (None, "none")
-    simulation = Simulation(index_events(people, items, values, times, days), facts, trials, seed)
-    attackers = _attackers(attacker)
-    results = dict(
-        zip(
-            attackers,
-            in_threads(simulation.run, attackers.values(), os.cpu_count() or 1),
-            strict=True,
-        )
-    )
+    indexed = index_events(people, items, values, times, days)
+    found = measure(indexed, attacker, trials, threshold, seed)
 
-    draft = draft_of(attackers, results, _knowledge(attacker, bool(values), unit), threshold)
-    domains = [column.domain for column in (items, values) if column]
-    draft.findings += reading_notes("sparse", (), domains)
-    named = results[MAIN].named[:, -1]
-    outcomes = {
-        "person": people.domain.decode(simulation.targets),
-        "identified": named == simulation.targets,
-        "abstained": named == NOBODY,
-    }
-    draft.private["trials.csv"] = (
-        "Each trial's target, and its outcome with every fact",
-        pd.DataFrame(outcomes),
-    )
-    draft.provenance = {
-        "data": {
-            "events": len(table.frame),
-            "people": people.domain.size,
-            "items": items.domain.size,
-        },
+    described = describe(found, bool(values), unit)
+    known = [column.domain for column in (items, values, times) if column]
+    described.findings += [
+        informative_columns("sparse", known),
+        *reading_notes("sparse", (), known),
+    ]
+    targets, named = found.stated.targets, found.stated.named[:, -1]
+    outcomes = pd.DataFrame({"person": people.domain.decode(targets)})
+    outcomes = outcomes.assign(identified=named == targets, abstained=named == NOBODY)
+    described.private["trials.csv"] = "Each trial's target, and its outcome", outcomes
+    described.digests = file_digests(events=table.path)
+    described.provenance = {
+        "data": {"events": len(table.frame), "people": count, "items": items.domain.size},
         "times_read_as": unit,
         "attacker": vars(attacker),
         "trials": trials,
         "seed": seed,
-        **file_hashes(events=table.path),
     }
-    return draft.report(
-        "sparse",
-        "Do a few facts about a person pick out all their events?",
-        f"This is a simulation of {trials:,} attacks on random people; the 95% interval allows for"
-        f" that. The threshold is {percent(threshold)}.",
-        f"Surely at most {percent(threshold)} identified"
-        if fail_on_leak or max_share is not None
-        else None,
-    )
-
-
-def _attackers(stated: Attacker) -> dict[str, Attacker]:
-    others = {MAIN: stated}
-    if stated.window is not None:
-        others["Without times"] = replace(stated, window=None)
-    if stated.wrong + 2 < stated.facts:
-        others[f"With {stated.wrong + 2} facts wrong"] = replace(stated, wrong=stated.wrong + 2)
-    weights = "Without" if stated.by_rarity else "With"
-    return others | {
-        f"{weights} weights for rare items": replace(stated, by_rarity=not stated.by_rarity)
-    }
-
-
-def _knowledge(attacker: Attacker, has_values: bool, unit: str) -> str:
-    parts = ["A fact is an item"]
-    if has_values:
-        off = f", off by {attacker.tolerance:g} in {percent(attacker.noise)} of cases"
-        parts.append("its value" + off * bool(attacker.tolerance and attacker.noise))
-    if attacker.window is not None:
-        parts.append(f"its time, to within {attacker.window:g} days (times were read as {unit})")
-    return (
-        "; ".join(parts)
-        + "."
-        + f" Of the facts, {attacker.wrong} are wrong." * bool(attacker.wrong)
-    )
+    described.rules = described.rules if fail_on_leak or max_share is not None else []
+    return conclude(QUESTION, described)

@@ -40,18 +40,13 @@ def index_events(
     who, what = person.codes[rows], item.codes[rows]
     values, when = np.full(len(rows), np.nan), np.full(len(rows), np.nan)
     if value:
-        domain = value.domain
-        known = (
-            domain.values.to_numpy(np.float64)
-            if domain.kind == "number"
-            else np.arange(len(domain.values))
-        )
+        is_number, distinct = value.domain.kind == "number", value.domain.values
+        known = distinct.to_numpy(np.float64) if is_number else np.arange(len(distinct))
         values = np.append(known, np.nan)[value.codes[rows]]
     if time and days is not None:
         when = np.append(days, np.nan)[time.codes[rows]]
-    by_person = (np.sort(who.astype(np.int64) << 32 | np.arange(len(rows))) & (2**32 - 1)).astype(
-        np.int32
-    )
+    keys = np.sort(who.astype(np.int64) << 32 | np.arange(len(rows)))
+    by_person = (keys & (2**32 - 1)).astype(np.int32)
     # Within a person, the events of one item are together.
     owners, items = who[by_person], what[by_person]
     is_first = np.append(True, (owners[1:] != owners[:-1]) | (items[1:] != items[:-1]))
@@ -67,9 +62,19 @@ def index_events(
     )
 
 
+def with_planted_person(events: Events, count: int) -> Events:
+    """Add a last person, with `count` items that nobody else has."""
+    n, new, unknown = len(events.person), np.arange(count), np.full(count, np.nan)
+    who, what = np.full(count, len(events.person_starts) - 1), len(events.support) + new
+    added = who, what, unknown, unknown, n + 1 + new, np.ones(count), n + new, [n + count]
+    return Events(
+        *(np.append(a, np.asarray(b, a.dtype)) for a, b in zip(events, added, strict=True))
+    )
+
+
 def days_of(time: Coded) -> tuple[Floats, str]:
     """Each distinct time in days, and how it was read."""
-    time.refuse_doubt()
+    time.refuse_unclear()
     domain = time.domain
     if domain.kind == "date":
         return (domain.values.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D"), "dates"

@@ -11,17 +11,10 @@ NEAR = 1e-9
 
 
 @compiled
-def _named(
-    best: int,
-    top: float,
-    second: float,
-    total: float,
-    squares: float,
-    people: int,
-    eccentricity: float,
-) -> int:
-    deviation = np.sqrt(max(0.0, squares / people - (total / people) ** 2))
-    return best if top - second > max(NEAR, eccentricity * deviation) else NOBODY
+def _named(best: int, tops: Floats, sums: Floats, people: int, eccentricity: float) -> int:
+    """`tops` has the two highest scores, and `sums` the sum of all and of their squares."""
+    deviation = np.sqrt(max(0.0, sums[1] / people - (sums[0] / people) ** 2))
+    return best if tops[0] - tops[1] > max(NEAR, eccentricity * deviation) else NOBODY
 
 
 @compiled
@@ -53,23 +46,18 @@ def scoreboard(
             start = end = 0
             if item >= 0:
                 start, end = events.item_starts[item], events.item_starts[item + 1]
-            value, day, stamp = (
-                values[trial, fact],
-                days[trial, fact],
-                trial * items.shape[1] + fact,
-            )
+            value, day = values[trial, fact], days[trial, fact]
+            stamp = trial * items.shape[1] + fact
             if not np.isnan(day):
                 when = events.day[start:end]
                 end = start + np.searchsorted(when, day + window + NEAR, side="right")
                 start += np.searchsorted(when, day - window - NEAR)
             weights = (1.0, 1.0)
             if by_rarity:
-                # An item with one person is as telling as an item can be, not infinitely so.
+                # An item with one person is as informative as an item can be, not infinitely so.
                 support = events.support[item]
-                weights = (
-                    1 / np.log(max(2, support)),
-                    1 / np.log(max(2, support - has_item[trial, fact])),
-                )
+                without = support - has_item[trial, fact]
+                weights = 1 / np.log(max(2, support)), 1 / np.log(max(2, without))
             for event in range(start, end):
                 person = events.person[event]
                 is_near = np.isnan(value) or abs(events.value[event] - value) <= tolerance + NEAR
@@ -89,15 +77,8 @@ def scoreboard(
                     elif new > tops[world, 1]:
                         tops[world, 1] = new
             for world in range(2):
-                named[world, trial, fact] = _named(
-                    best[world],
-                    tops[world, 0],
-                    tops[world, 1],
-                    sums[world, 0],
-                    sums[world, 1],
-                    people - world,
-                    eccentricity,
-                )
+                who = _named(best[world], tops[world], sums[world], people - world, eccentricity)
+                named[world, trial, fact] = who
         for person in touched[:count]:
             scores[person, 0] = scores[person, 1] = 0
     return named

@@ -1,4 +1,4 @@
-"""What each column looks like, from its name and a sample of its cells."""
+"""Screens columns for identifiers, by their names and a sample of their cells."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -47,51 +47,72 @@ QUASI_NAME = re.compile(
     r"|province|country|nationality|citizenship|race|ethnic\w*|marital|education|occupation|job"
     r"|profession|employer|workclass|height|weight|latitude|longitude|lat|lon|lng)\b"
 )
+PERSON_KEY = re.compile(
+    "(patient|person|customer|client|employee|student|user|member|subject|participant)"
+    " ?(id|key|nbr|no|nr|number)"
+)
 FEWEST_TO_JUDGE = 10
+# What gave a column away, such as "values" or "name", and the kind of identifier, if it has one.
+Evidence = tuple[str, str]
 
 
 @dataclass
-class Survey:
-    """Column names, each with the reason, which quotes no value."""
+class Screening:
+    """The columns that are direct identifiers, may be, look like quasi-identifiers, or are plain.
 
-    direct: dict[str, str] = field(default_factory=dict)
-    suspect: dict[str, str] = field(default_factory=dict)
+    `repeated_keys` are named like a person's key, and have a value more than once.
+    """
+
+    direct: dict[str, Evidence] = field(default_factory=dict)
+    suspect: dict[str, Evidence] = field(default_factory=dict)
     quasi: list[str] = field(default_factory=list)
     plain: list[str] = field(default_factory=list)
+    repeated_keys: list[str] = field(default_factory=list)
 
 
-def survey(sample: pd.DataFrame, vouched: Collection[str], people: int) -> Survey:
-    """The owner has judged the `vouched` columns, so only their cells count against them."""
-    found = Survey()
+def screen(sample: pd.DataFrame, vouched: Collection[str], people: int) -> Screening:
+    """The user has judged the `vouched` columns, so only their cells count against them."""
+    found = Screening()
     for label, cells in sample.items():
         name, words = str(label), words_of(label)
         domain = _domain(cells, typed=name not in vouched)
         named = _named_like(name)
         if held := _identifiers_in(domain):
-            found.direct[name] = f"holds {held}"
+            found.direct[name] = "values", held
         elif name in vouched or domain.size < 2:
             continue
         elif named and len(domain.values) > 2:
-            found.direct[name] = f"is named like {named}"
+            found.direct[name] = "name", named
         elif QUASI_NAME.search(words) or POSTCODE_NAME.search(words) or domain.kind == "date":
             found.quasi.append(name)
         elif reason := _like_a_key(domain, words, people):
-            found.suspect[name] = reason
+            found.suspect[name] = reason, ""
         else:
             found.plain.append(name)
     return found
 
 
-def listed_in_sets(quasi: Iterable[Domain]) -> dict[str, str]:
+def person_keys(names: Iterable[str]) -> list[str]:
+    return [name for name in names if PERSON_KEY.fullmatch(words_of(name))]
+
+
+def repeated_person_keys(table: pd.DataFrame) -> list[str]:
+    keys = (code(table[name], Reading(typed=False)) for name in person_keys(table.columns))
+    return [
+        key.domain.name for key in keys if key.counts[: len(key.domain.values)].max(initial=0) > 1
+    ]
+
+
+def listed_in_sets(quasi: Iterable[Domain]) -> dict[str, Evidence]:
     """A set of five names makes a class of five, and still says who is in the table."""
     found = {}
     for domain in quasi:
         if domain.kind != "text" or not matching(pa.array(domain.texts), r"^\{.* \| "):
             continue
         if held := _held_within(domain):
-            found[domain.name] = f"lists {held}"
+            found[domain.name] = "listed values", held
         elif named := _named_like(domain.name):
-            found[domain.name] = f"is named like {named} and lists its values"
+            found[domain.name] = "listed name", named
     return found
 
 
@@ -134,10 +155,10 @@ def _like_a_key(domain: Domain, words: str, people: int) -> str | None:
     if values < FEWEST_TO_JUDGE:
         return None
     if KEY_NAME.search(words) and values > people / 5:
-        return "is named like a key, and few people share a value"
+        return "key"
     if domain.kind == "text" and domain.texts.str.count(" ").mean() >= 5:
-        return "is free text, which can hold anything"
+        return "text"
     is_label = domain.kind == "text" or domain.values.dtype.kind in "iu"
     if is_label and values > (0.5 if domain.kind == "text" else 0.99) * people:
-        return "has a different value for most people"
+        return "distinct"
     return None

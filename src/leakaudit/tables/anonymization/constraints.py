@@ -1,4 +1,4 @@
-"""The test of a class that both searches use. A release is checked again by other code."""
+"""Tests a class against k, l and t for both searches. Other code checks the release again."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from leakaudit.numerics.compiled import compiled
 from leakaudit.tables.coding import Floats, Integers
 from leakaudit.tables.groups import group
-from leakaudit.tables.risk.diversity import Distance
+from leakaudit.tables.risk.diversity import Sensitive
 from leakaudit.tables.thresholds import SLACK, Thresholds
 
 NO_T = 2.0
@@ -30,6 +30,7 @@ class Rule(NamedTuple):
     t: float
     values: Integers
     units: Integers
+    blanks: Integers
     ordered: NDArray[np.bool_]
     heights: Integers
     parents: Integers
@@ -43,33 +44,36 @@ class Rule(NamedTuple):
 
 def rule_of(
     thresholds: Thresholds,
-    secrets: Sequence[tuple[Integers, Distance]],
+    sensitive: Sequence[tuple[Integers, Sensitive]],
     person: Integers | None,
     n: int,
 ) -> Rule:
-    s, m = len(secrets), max((int(codes.max()) + 1 for codes, _ in secrets), default=0)
-    heights = np.array([1 + len(distance.levels) for _, distance in secrets], np.int64)
+    s, m = len(sensitive), max((int(codes.max()) + 1 for codes, _ in sensitive), default=0)
+    heights = np.array([1 + len(column.levels) for _, column in sensitive], np.int64)
     parents = np.zeros((s, heights.max(initial=1), m), np.int32)
-    for column, (_, distance) in enumerate(secrets):
-        for height, parent in enumerate([np.arange(m), *distance.levels]):
-            parents[column, height, : len(parent)] = parent
-    units = [] if person is None else [*(group([person, codes]).of for codes, _ in secrets), person]
+    for at, (_, column) in enumerate(sensitive):
+        for height, parent in enumerate([np.arange(m), *column.levels]):
+            parents[at, height, : len(parent)] = parent
+    units = (
+        [] if person is None else [*(group([person, codes]).of for codes, _ in sensitive), person]
+    )
     return Rule(
         thresholds.k,
-        not secrets and person is None,
+        not sensitive and person is None,
         float(thresholds.diverse),
         thresholds.diversity == "entropy",
         thresholds.c or 0.0,
         NO_T if thresholds.t is None else thresholds.t,
-        np.array([codes for codes, _ in secrets], np.int32).reshape(s, n),
+        np.array([codes for codes, _ in sensitive], np.int32).reshape(s, n),
         np.array(units, np.int32).reshape(len(units), n),
-        np.array([distance.name == "ordered" for _, distance in secrets], bool),
+        np.array([column.blank for _, column in sensitive], np.int64),
+        np.array([column.distance == "ordered" for _, column in sensitive], bool),
         heights,
         parents,
         np.zeros(parents.shape),
         np.zeros((s, m + 1), np.int64),
         np.zeros((s, 2, m + 1)),
-        np.zeros((2, m)),
+        np.zeros((2, m + 1)),
         np.zeros(m, np.int32),
         np.zeros(n if units else 0, bool),
     )
@@ -112,7 +116,7 @@ def _people(rule: Rule, rows: Integers, weights: Integers) -> int:
 
 
 @compiled
-def refer_to(rule: Rule, rows: Integers, weights: Integers) -> None:
+def set_reference(rule: Rule, rows: Integers, weights: Integers) -> None:
     """Makes these rows the table that t is measured from."""
     counts, shares = rule.counts[0], rule.shares
     shares[:] = 0
@@ -120,7 +124,7 @@ def refer_to(rule: Rule, rows: Integers, weights: Integers) -> None:
         _tally(rule, column, rows, weights)
         total, rank = counts.sum(), 0
         below, summed = rule.cumulative[column, 0], rule.cumulative[column, 1]
-        for value in range(len(counts)):
+        for value in range(shares.shape[2]):
             rule.ranks[column, value] = rank
             if counts[value]:
                 share = counts[value] / total
@@ -162,7 +166,8 @@ def _tree_distance(rule: Rule, column: int, held: Integers, total: float) -> flo
 
 
 @compiled
-def _is_varied(rule: Rule, column: int, held: Integers, people: int) -> bool:
+def _is_diverse(rule: Rule, held: Integers, people: int) -> bool:
+    """`held` has no blank, and `people` counts those who have one of its values."""
     counts, total, most, entropy = rule.counts[0], 0.0, 0.0, 0.0
     for value in held:
         total, most = total + counts[value], max(most, counts[value])
@@ -173,28 +178,33 @@ def _is_varied(rule: Rule, column: int, held: Integers, people: int) -> bool:
             entropy -= counts[value] / total * np.log(counts[value] / total)
         if np.exp(entropy) < rule.diverse - SLACK / 2:
             return False
-    if rule.c:
-        tail = np.sort(counts[held])[: len(held) - int(rule.diverse) + 1].sum()
-        if most / tail >= rule.c:
-            return False
-    if rule.t == NO_T:
+    if not rule.c:
         return True
-    if rule.ordered[column]:
-        return _ordered_distance(rule, column, held, total) <= rule.t + SLACK / 2
-    return _tree_distance(rule, column, held, total) <= rule.t + SLACK / 2
+    tail = np.sort(counts[held])[: len(held) - int(rule.diverse) + 1].sum()
+    return bool(tail > 0 and most / tail < rule.c)
 
 
 @compiled
-def admits(rule: Rule, rows: Integers, weights: Integers, in_full: bool) -> bool:
-    """Unless `in_full`, tests only what no part of a failing class could pass."""
+def satisfies(rule: Rule, rows: Integers, weights: Integers, in_full: bool) -> bool:
+    """Test a class. Unless `in_full`, test only what no part of a failing class could pass."""
     people = _people(rule, rows, weights)
     if people < rule.k:
         return False
-    for column in range(len(rule.values)):
+    for column, blank in enumerate(rule.blanks):
         held = rule.held[: _tally(rule, column, rows, weights)]
-        passes = len(held) >= rule.diverse - SLACK
-        if passes and in_full:
-            passes = _is_varied(rule, column, held, people)
+        known, with_value = held, people
+        if rule.counts[0, blank]:
+            is_filled = rule.values[column][rows] != blank
+            known = held[held != blank]
+            with_value = _people(rule, rows[is_filled], weights[is_filled])
+        passes = max(1, len(known)) >= rule.diverse - SLACK
+        passes = passes and (not in_full or _is_diverse(rule, known, with_value))
+        if passes and in_full and rule.t != NO_T:
+            total = rule.counts[0][held].sum()
+            if rule.ordered[column]:
+                passes = _ordered_distance(rule, column, held, total) <= rule.t + SLACK / 2
+            else:
+                passes = _tree_distance(rule, column, held, total) <= rule.t + SLACK / 2
         for value in held:
             rule.counts[0, value] = 0
         if not passes:
@@ -217,11 +227,11 @@ def surviving(
     in_full = False
     while True:
         if in_full and rule.t != NO_T:
-            refer_to(rule, left[:count], left_weights[:count])
+            set_reference(rule, left[:count], left_weights[:count])
         before, count = count, 0
         for at in range(len(alive)):
             start, end = bounds[at], bounds[at + 1]
-            if alive[at] and not admits(rule, rows[start:end], weights[start:end], in_full):
+            if alive[at] and not satisfies(rule, rows[start:end], weights[start:end], in_full):
                 alive[at] = False
                 allowance -= int(weights[start:end].sum())
                 if allowance < 0:
