@@ -4,6 +4,11 @@ import math
 from collections import Counter, defaultdict
 from itertools import accumulate, product
 
+import pandas as pd
+
+# It stands for a missing secret, and sorts last as one does.
+BLANK = 4
+
 
 def classes(rows, quasi):
     found = defaultdict(list)
@@ -16,18 +21,31 @@ def size(rows):
     return len({row["who"] for row in rows})
 
 
-def secrets(rows):
+def held(rows):
     """A person who has a value several times counts once."""
     return Counter(value for _, value in {(row["who"], row["s"]) for row in rows})
 
 
+def filled(rows):
+    return [row for row in rows if row["s"] != BLANK]
+
+
+def secrets(rows):
+    return held(filled(rows))
+
+
+def as_table(rows):
+    table = pd.DataFrame(rows)
+    return table.assign(s=table["s"].astype("Int64").mask(table["s"] == BLANK))
+
+
 def is_homogeneous(rows):
-    return max(secrets(rows).values()) == size(rows)
+    return max(secrets(rows).values(), default=-1) == size(filled(rows))
 
 
 def entropy_l(rows):
     counts = secrets(rows)
-    return math.exp(
+    return bool(counts) * math.exp(
         -sum(n / counts.total() * math.log(n / counts.total()) for n in counts.values())
     )
 
@@ -39,14 +57,14 @@ def recursive_ratio(rows, diverse):
 
 def distance(rows, table, kind):
     """The hierarchy pairs the values: 0 with 1, and 2 with 3."""
-    part, whole = secrets(rows), secrets(table)
+    part, whole = held(rows), held(table)
     extra = {v: part[v] / part.total() - whole[v] / whole.total() for v in sorted(whole)}
     if kind == "equal":
         return sum(map(abs, extra.values())) / 2
     if kind == "ordered":
         return sum(map(abs, accumulate(extra.values()))) / max(1, len(extra) - 1)
     # Li, Li and Venkatasubramanian (2007): each node moves what it can among its children.
-    pairs = [[extra.get(value, 0) for value in pair] for pair in ((0, 1), (2, 3))]
+    pairs = [[extra.get(value, 0) for value in pair] for pair in ((0, 1), (2, 3), (BLANK,))]
     nodes = [(1 / 2, pair) for pair in pairs] + [(1, list(map(sum, pairs)))]
     return sum(
         height * min(sum(e for e in below if e > 0), -sum(e for e in below if e < 0))
@@ -56,7 +74,7 @@ def distance(rows, table, kind):
 
 def passes(rows, table, k, l=1, diversity="distinct", c=None, t=1, distance_name="equal"):  # noqa: E741
     varied = {
-        "distinct": len(secrets(rows)) >= l,
+        "distinct": max(1, len(secrets(rows))) >= l,
         "entropy": entropy_l(rows) >= l - 1e-9,
         "recursive": c is not None and recursive_ratio(rows, l) < c,
     }
@@ -71,7 +89,9 @@ def passes(rows, table, k, l=1, diversity="distinct", c=None, t=1, distance_name
 def surviving(rows, quasi, rule):
     """Suppresses the classes that are too small or too alike, and then whatever fails."""
     least = rule.get("l", 1)
-    left = [c for c in classes(rows, quasi) if size(c) >= rule["k"] and len(secrets(c)) >= least]
+    left = [
+        c for c in classes(rows, quasi) if size(c) >= rule["k"] and max(1, len(secrets(c))) >= least
+    ]
     while True:
         table = [row for each in left for row in each]
         if len(passing := [c for c in left if passes(c, table, **rule)]) == len(left):

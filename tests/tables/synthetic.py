@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
+from tests.tables.naive import BLANK
+
 QUASI = ["age", "sex", "zip", "born"]
 PAIRED = [[0, "low", "*"], [1, "low", "*"], [2, "high", "*"], [3, "high", "*"]]
 
@@ -36,10 +38,11 @@ def ratings(people=200, items=300, each=20, seed=0):
 
 @st.composite
 def small_rows(draw):
-    """Rows of a, b, c and the secret s, from 0 to 3. `who` repeats if the flag is set."""
+    """Rows of a, b, c and the secret s, from 0 to 3. s may be blank, and `who` may repeat."""
     n, has_person = draw(st.integers(1, 40)), draw(st.booleans())
     rng = np.random.default_rng(draw(st.integers(0, 2**16)))
     columns = {name: rng.integers(draw(st.sampled_from([4, 4, 2, 1])), size=n) for name in "abcs"}
+    columns["s"][1:][rng.random(n - 1) < draw(st.sampled_from([0, 0.2, 0.6]))] = BLANK
     columns["who"] = rng.integers(n // 2 + 1, size=n) if has_person else np.arange(n)
     return pd.DataFrame(columns).to_dict("records"), "who" if has_person else None
 

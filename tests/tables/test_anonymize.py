@@ -35,13 +35,13 @@ def release_of(rows, person, rule, trees, **options):
     asked = {name.removesuffix("_name"): value for name, value in rule.items()}
     if asked.get("distance") == "hierarchical":
         trees = trees | {"s": PAIRED}
-    table = pd.DataFrame(rows).assign(row=range(len(rows)))
+    table = naive.as_table(rows).assign(row=range(len(rows)))
     roles = {"quasi": list("abc"), "sensitive": "s", "keep": ["who", "row"], "person": person}
     return anonymize(table, hierarchies=trees, trade_off=[], **roles, **asked, **options)
 
 
 def assert_meets(release, rule):
-    rows = release.table.to_dict("records")
+    rows = release.table.fillna({"s": naive.BLANK}).to_dict("records")
     assert all(naive.passes(each, rows, **rule) for each in naive.classes(rows, "abc"))
 
 
@@ -79,7 +79,7 @@ def test_mondrian_meets_the_rule_and_its_labels_are_true(drawn, rule):
     release = release_of(rows, person, rule, trees, method="mondrian")
     assert sorted(release.table["row"]) == list(range(len(rows)))
     assert_meets(release, rule)
-    for shown in release.table.to_dict("records"):
+    for shown in release.table.fillna({"s": naive.BLANK}).to_dict("records"):
         row = rows[shown["row"]]
         ends = list(map(int, re.findall(r"\d", str(shown["a"]))))
         assert ends[0] <= row["a"] <= ends[-1]
@@ -194,6 +194,15 @@ def test_sets_of_identifiers_are_a_leak(name, cell):
     assert report.verdict == finding(report, "table.direct_identifier").status == "leak"
 
 
+@METHODS
+def test_a_blank_does_not_make_a_class_diverse(method):
+    cells = ["hiv"] * 9 + [None] + ["flu", "gout"] * 5
+    table = pd.DataFrame({"x": np.repeat([1, 2], 10), "s": cells})
+    release = anonymize(table, quasi="x", sensitive="s", k=10, l=2, method=method)
+    assert release.table.groupby("x")["s"].nunique().min() >= 2
+    assert release.report.verdict == "none detected"
+
+
 def test_suppressed_rows_are_listed_in_private_only():
     table = pd.DataFrame({"x": ["a"] * 5 + ["rare"] + ["b"] * 5, "s": list("pqpqpZpqpqp")})
     release = anonymize(table.astype("category"), quasi="x", sensitive="s", max_suppression=0.1)
@@ -293,7 +302,7 @@ def test_a_lattice_too_large_gets_a_bounded_search_that_says_so(monkeypatch):
         ({"method": "best"}, "The choices are 'mondrian'"),
         ({"max_suppression": 5}, "Rates are fractions"),
         ({"hierarchies": {"y": PAIRED}}, "It can name 'x'"),
-        ({"hierarchies": {"x": PAIRED[:2]}}, "no row for '2'"),
+        ({"hierarchies": {"x": PAIRED[:2]}}, "lacks 1 of the column's 3 values"),
         ({"hierarchies": {"x": [*PAIRED, [0, "high", "*"]]}}, "two different rows"),
         ({"hierarchies": {"x": [[0, "a", "p"], [1, "a", "q"], [2, "b", "q"]]}}, "one parent"),
         ({"hierarchies": {"x": [2, 5]}}, "must nest"),

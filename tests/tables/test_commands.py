@@ -1,3 +1,4 @@
+import hashlib
 import re
 import shutil
 from pathlib import Path
@@ -125,6 +126,34 @@ def test_no_value_appears_outside_private(arguments, capsys):
     # A long figure or a hash can hold the same digits by chance, but not at its start.
     assert not re.search(rf"MARKER|(?<![\w.])({'|'.join(map(re.escape, MARKS))})", shown)
     assert Path("audit/private").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "files"),
+    [
+        (f"table patients.csv {TABLE}", ["patients.csv"]),
+        (f"anonymize patients.csv {TABLE} --release r.csv", ["patients.csv", "r.csv"]),
+        ("link patients.csv patients.csv --on age", ["patients.csv"]),
+        (f"sparse ratings.csv {SPARSE}", ["ratings.csv"]),
+    ],
+)
+def test_hashes_are_private(arguments, files):
+    assert run(arguments) == 0
+    for name in files:
+        digest = hashlib.sha256(Path(name).read_bytes()).hexdigest()
+        assert digest in Path("audit/private/digests.txt").read_text()
+    assert not re.search("[0-9a-f]{32}", Path("audit/report.json").read_text())
+
+
+@pytest.mark.parametrize(
+    "later", [f"anonymize patients.csv {TABLE} --k 20 --release r.parquet", "table patients.csv"]
+)
+def test_an_old_release_does_not_stay_beside_a_new_report(later):
+    assert run(f"anonymize patients.csv {TABLE} --k 2") == 0
+    release = anonymize("patients.csv", quasi=QUASI, sensitive="diagnosis", k=2).save("same.csv")
+    assert Path("audit/private/release.csv").read_bytes() == release.read_bytes()
+    assert run(later) == 0
+    assert not Path("audit/private/release.csv").exists()
 
 
 def test_a_record_is_not_taken_for_the_header():

@@ -100,6 +100,11 @@ def test_one_persons_rows_are_one_record():
 def test_a_lookalike_is_a_false_link():
     release = pd.DataFrame({"age": [30, 40], "id": ["in", "unlisted"]})
     outside = pd.DataFrame({"age": [30, 40], "id": ["in", "lookalike"]})
+    assert values(audit_linkage(release, outside, on="age", truth="id"))["absent_matched"] is None
+    release, outside = (
+        pd.concat(t.assign(age=t["age"] + at, id=t["id"] + str(at)) for at in range(10))
+        for t in (release, outside)
+    )
     found = values(audit_linkage(release, outside, on="age", truth="id"))
     assert (found["person_to_record_correct"], found["false_link_share"]) == (1, 0.5)
     assert found["absent_matched"] == 1
@@ -114,6 +119,25 @@ def test_anonymizing_ends_the_links(method, tmp_path):
     report = audit_linkage(path, table, on=QUASI, truth="id")
     assert report.verdict == "none detected"
     assert values(report)["person_to_record_ambiguous"] == 1
+
+
+def test_a_rare_record_stops_a_pass_unless_its_owner_is_known_to_be_unlisted():
+    release = pd.DataFrame({"town": ["Bern"] * 99 + ["Zürich"], "id": range(100)})
+    misspelled, unlisted = release.replace("Zürich", "Zurich"), release.replace("Zürich", "Genf")
+    unlisted.loc[99, "id"] = 100
+    for outside, truth, verdict in (
+        (misspelled, None, "inconclusive"),
+        (misspelled, "id", "inconclusive"),
+        (unlisted, "id", "none detected"),
+    ):
+        report = audit_linkage(release, outside, on="town", truth=truth)
+        assert report.verdict == finding(report, "linkage.overlap").status == verdict
+
+
+def test_one_persons_rows_under_their_key_are_doubted():
+    release = pd.DataFrame({"age": np.arange(200) // 10, "patient_id": np.arange(200) // 10})
+    assert audit_linkage(release, release, on="age").verdict == "inconclusive"
+    assert audit_linkage(release, release, on="age", person="patient_id").verdict == "leak"
 
 
 def test_tables_that_disagree_are_not_called_safe():

@@ -18,7 +18,7 @@ from tests.tables.synthetic import PAIRED, QUASI, finding, patients, small_rows,
 @given(small_rows(), st.sampled_from(["equal", "ordered", "hierarchical"]))
 def test_figures_equal_their_definitions(drawn, distance):
     rows, person = drawn
-    table = pd.DataFrame(rows).drop(columns="c")
+    table = naive.as_table(rows).drop(columns="c")
     trees = {"s": PAIRED} if distance == "hierarchical" else None
     found = values(
         audit_table(
@@ -140,12 +140,12 @@ def test_order_and_index_change_nothing_and_the_frame_is_untouched():
 
 
 def test_thresholds_hold_exactly_at_their_edges():
-    even = pd.DataFrame({"x": 1, "s": list("abc") * 7})
+    even = pd.DataFrame({"x": np.repeat([1, 2], 21), "s": list("abc") * 14})
     report = audit_table(even, quasi="x", sensitive="s", k=21, l=3, diversity="entropy", t=0)
     assert values(report)["l_entropy"] == 3
     assert report.policy.passed
     assert not audit_table(even, quasi="x", sensitive="s", k=22).policy.passed
-    skewed = pd.DataFrame({"x": 1, "s": ["a"] * 100 + ["b"]})
+    skewed = pd.DataFrame({"x": np.repeat([1, 2], 101), "s": (["a"] * 100 + ["b"]) * 2})
     verdicts = [
         audit_table(skewed, quasi="x", sensitive="s", l=2, diversity="recursive", c=c).verdict
         for c in (100, 100.5)
@@ -163,6 +163,35 @@ def test_large_classes_still_leak_if_all_have_one_value():
         finding(audit_table(table, quasi="x", sensitive="s", t=0.3), "table.closeness").status
         == "leak"
     )
+
+
+@pytest.mark.parametrize("blank", [None, "", " ", "?", "NA", "n/a", "NULL"])
+def test_a_blank_adds_no_diversity(blank):
+    cells = ["hiv"] * 9 + [blank] + ["flu", "none"] * 5
+    table = pd.DataFrame({"x": np.repeat([1, 2], 10), "s": cells})
+    report = audit_table(table, quasi="x", sensitive="s", l=2)
+    assert (report.verdict, values(report)["l"], values(report)["homogeneous"]) == ("leak", 1, 10)
+
+
+def test_each_threshold_is_a_rule_with_its_own_result():
+    table = pd.DataFrame({"x": np.repeat([1, 2], 20), "No. of stays": [3] * 20 + [1, 2] * 10})
+    report = audit_table(table, quasi="x", sensitive="No. of stays", k=10, l=2, t=0.9)
+    assert {one.rule: one.outcome for one in report.policy.rules} == {
+        "k at least 10": "met",
+        "No direct identifiers": "met",
+        "distinct l at least 2": "failed",
+        "t at most 0.9": "met",
+    }
+    assert "the same No. of stays, so it is known without" in report.summary.found
+
+
+def test_visits_are_not_taken_for_people(data_folder):
+    columns = ["patient_nbr", "gender", "diabetesMed"]
+    visits = pd.read_csv(data_folder / "diabetes_visits.csv.gz", usecols=columns)
+    request = {"quasi": "diabetesMed", "withheld": columns[:2]}
+    report = audit_table(visits, **request)
+    assert report.verdict == finding(report, "table.repeated_people").status == "inconclusive"
+    assert audit_table(visits, **request, person="patient_nbr").verdict == "none detected"
 
 
 def test_one_persons_rows_are_not_a_crowd():
@@ -193,7 +222,7 @@ def test_a_key_that_joins_a_rare_trail_is_doubted():
     ],
 )
 def test_a_direct_identifier_is_a_leak_unless_withheld(name, cell):
-    table = pd.DataFrame({"sex": "F", name: [cell.format(at) for at in range(30)]})
+    table = pd.DataFrame({"sex": list("FM") * 15, name: [cell.format(at) for at in range(30)]})
     report = audit_table(table, quasi="sex")
     assert report.verdict == finding(report, "table.direct_identifier").status == "leak"
     assert audit_table(table, quasi="sex", withheld=name).verdict == "none detected"
@@ -265,12 +294,13 @@ def test_a_report_survives_saving(tmp_path):
         ({"sensitive": "diagnosis", "distance": "ordered"}, "have no order"),
         ({"attacker": "journalist"}, "needs the population"),
         ({"population_size": 10}, "at least 600"),
+        ({"sensitive": "notes"}, "'notes' is blank"),
         ({"treshold": 5}, "no option 'treshold'. The options are 'quasi'"),
     ],
 )
 def test_bad_requests(options, message):
     with pytest.raises(InputError, match=message):
-        audit_table(patients(), **{"quasi": "age"} | options)
+        audit_table(patients().assign(notes=None), **{"quasi": "age"} | options)
 
 
 @pytest.mark.parametrize(

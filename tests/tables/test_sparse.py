@@ -8,7 +8,7 @@ from leakaudit import InputError, audit_sparse
 from leakaudit.tables.coding import code
 from leakaudit.tables.sparse.events import days_of, index_events
 from leakaudit.tables.sparse.simulation import Attacker, Simulation
-from tests.tables.synthetic import ratings, values
+from tests.tables.synthetic import finding, ratings, values
 
 ROLES = {"person": "user", "item": "film", "value": "stars", "time": "day"}
 
@@ -81,6 +81,26 @@ def test_people_with_twins_are_never_identified_but_the_control_names_the_twin()
     assert (values(report)["identified"], values(report)["abstained"]) == (0, 1)
     assert values(report)["named_when_absent"] > 0.99
     assert audit_sparse(events, **ROLES, trials=20).verdict == "inconclusive"
+
+
+def test_an_attack_that_is_too_cautious_or_could_name_nobody_does_not_pass():
+    def doubts(events, **options):
+        report = audit_sparse(events, person="user", item="film", **options)
+        assert values(report)["identified"] == 0
+        assert report.verdict == "inconclusive"
+        return {
+            one.code for one in report.findings if one.status == "inconclusive" and not one.test
+        }
+
+    assert doubts(ratings(), eccentricity=12) == {"sparse.stronger_attack"}
+    assert "sparse.planted_person" in doubts(ratings(), eccentricity=50)
+
+
+@pytest.mark.parametrize("max_share", [0.5, 0.6, 0.65, 0.7, 0.8])
+def test_it_is_a_leak_just_when_the_interval_is_above_the_threshold(max_share):
+    report = audit_sparse(ratings(), **ROLES, facts=1, trials=200, max_share=max_share)
+    found = finding(report, "sparse.reidentification")
+    assert (found.status == "leak") == (found.exposure.low > max_share)
 
 
 def test_order_and_the_unit_of_time_change_nothing():
