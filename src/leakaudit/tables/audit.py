@@ -18,7 +18,7 @@ QUESTION = Question(
     "table",
     "Can the people in this table be singled out?",
     "anyone in this table can be singled out",
-    "Nobody was singled out.",
+    "Everyone is among enough other people who look like them.",
 )
 
 

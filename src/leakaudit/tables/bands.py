@@ -46,11 +46,8 @@ def of_dates(domain: Domain) -> list["pd.Series[str]"]:
     for width in MONTHS_IN_BANDS:
         used, of = np.unique(months // width * width - 1970 * 12, return_inverse=True)
         first, after = ((used + shift).astype("M8[M]").astype("M8[D]") for shift in (0, width))
-        levels.append(
-            intervals(texts_of(first), texts_of(after - np.timedelta64(1, "D")))
-            .take(of)
-            .reset_index(drop=True)
-        )
+        names = intervals(texts_of(first), texts_of(after - np.timedelta64(1, "D")))
+        levels.append(names.take(of).reset_index(drop=True))
     return levels
 
 
@@ -64,7 +61,7 @@ def of_prefixes(domain: Domain) -> list["pd.Series[str]"]:
 
 
 def _usual_widths(values: np.ndarray, is_whole: bool) -> list[Decimal]:
-    """1, 5, 10, 50 and so on up to the span, then doubling: 5, 10, 20 and 40 for ages."""
+    """Choose widths of 1, 5, 10, 50 and so on, and then double them: 5, 10, 20, 40 for ages."""
     # A few far-out values shouldn't set the scale.
     low, high = np.quantile(values, [0.02, 0.98])
     if high <= low:

@@ -63,7 +63,7 @@ class Domain:
 
     @cached_property
     def has_variants(self) -> bool:
-        """Whether some values differ only as one word does when two people type it."""
+        """Whether some values differ only in case, width, padding or a final full stop."""
         return self.kind == "text" and not fold_spelling(self.texts).is_unique
 
     def decode(self, codes: Integers) -> "pd.Series[Any]":
@@ -101,7 +101,7 @@ class Reading:
 
 
 def code(column: "pd.Series[Any]", reading: Reading | None) -> Coded:
-    """Without a `reading`, text stays exactly as it is."""
+    """Encode a column. Without a `reading`, text stays exactly as it is."""
     if column.dtype.kind in "iM" and len(column) and not column.hasnans:
         # Times can all differ, and sorting them is several times as fast as hashing.
         values = _plain(column, as_stored=True).to_numpy()
@@ -116,7 +116,7 @@ def code(column: "pd.Series[Any]", reading: Reading | None) -> Coded:
 
 
 def distinct(column: "pd.Series[Any]") -> tuple[NDArray[np.intp], "pd.Series[Any]"]:
-    """Each row's position in the distinct cells, or -1 where it is missing."""
+    """Return each row's position in the distinct cells (-1 if missing), and those cells."""
     try:
         positions, cells = pd.factorize(column)
     except (TypeError, pa.ArrowException):
@@ -130,7 +130,7 @@ def distinct(column: "pd.Series[Any]") -> tuple[NDArray[np.intp], "pd.Series[Any
 def domain_of(
     cells: "pd.Series[Any]", has_missing: bool, reading: Reading | None
 ) -> tuple[Domain, NDArray[np.int32]]:
-    """The domain of a column's distinct cells, and their codes followed by that of missing."""
+    """Return the domain of distinct cells, and their codes followed by that of a missing cell."""
     name, unclear = str(cells.name), None
     given_order = isinstance(cells.dtype, pd.CategoricalDtype) and bool(cells.dtype.ordered)
     values = _plain(cells, as_stored=reading is None)
@@ -155,7 +155,7 @@ def domain_of(
 
 
 def as_text(column: Coded) -> Coded:
-    """The same codes for a column that is to have no order."""
+    """Treat a column as categories without an order, and keep its codes."""
     domain = replace(column.domain, values=pd.Index(column.domain.texts), unclear=None)
     return Coded(domain, column.codes)
 
@@ -165,7 +165,7 @@ def texts_of(values: Any, index: "pd.Index[Any] | None" = None) -> "pd.Series[st
 
 
 def fold_spelling(text: "pd.Series[str]") -> "pd.Series[str]":
-    """Without case, width, inner padding, a final full stop or a spreadsheet's apostrophe."""
+    """Remove case, width, inner padding, a final full stop and a spreadsheet's apostrophe."""
     cells = compute.utf8_lower(pa.array(normalized(text, "NFKC"), pa.large_string()))
     cells = compute.replace_substring_regex(cells, r"\s+", " ")
     return texts_of(compute.utf8_ltrim(compute.utf8_rtrim(cells, "."), "'"), text.index)
@@ -182,7 +182,7 @@ def _one_spelling(text: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def _plain(cells: "pd.Series[Any]", as_stored: bool) -> "pd.Series[Any]":
-    """As NumPy numbers, truth values or dates without a zone, or else as text."""
+    """Convert cells to NumPy numbers, truth values or dates without a zone, or else to text."""
     if isinstance(cells.dtype, pd.StringDtype):
         return cells.astype(TEXT)
     if isinstance(cells.dtype, pd.CategoricalDtype):

@@ -30,7 +30,7 @@ class Groups:
 
 
 def group(columns: Iterable[Integers]) -> Groups:
-    """Exact: the codes of a row are the digits of one number, renumbered when it gets long."""
+    """Group rows exactly, by reading a row's codes as the digits of one number."""
     first, *rest = columns
     keys, span = first.astype(np.int64), int(first.max(initial=0)) + 1
     for codes in rest:

@@ -37,7 +37,7 @@ class Level:
 
 
 def hierarchy(domain: Domain, given: Any) -> list[Level]:
-    """From the values themselves upwards. `given` is a file, a frame, band widths or a keyword."""
+    """Return the levels, finest first. `given` is a file, a frame, band widths or a keyword."""
     levels = [Level(np.arange(domain.size), None)]
     if is_table(given):
         levels += _given_levels(domain, read_hierarchy(domain.name, given))
@@ -69,7 +69,7 @@ def is_table(given: Any) -> bool:
 
 
 def read_hierarchy(name: str, given: Any) -> pd.DataFrame:
-    """A row for each value and a column for each level, with no header."""
+    """Read a table with a row for each value, a column for each level and no header."""
     if isinstance(given, str | PathLike):
         with open_cells(Path(given), Layout(bare=True)) as cells:
             table = pd.concat(cells.batches, ignore_index=True)
@@ -89,7 +89,7 @@ def read_hierarchy(name: str, given: Any) -> pd.DataFrame:
 
 
 def rows_for(domain: Domain, table: pd.DataFrame) -> Integers:
-    """The hierarchy's row for each code, or -1."""
+    """Return the hierarchy's row for each code, or -1 if it has none."""
     written = {cell: row for row, cell in enumerate(table.iloc[:, 0].tolist())}
     rows = np.array([written.get(text, -1) for text in domain.texts.tolist()])
     if len(written) == len(table) and not domain.has_missing and rows.min() >= 0:

@@ -32,12 +32,10 @@ class Matcher:
         hierarchies: Mapping[str, Any],
         weights: Integers | None = None,
     ) -> None:
-        self.relations = [
-            relate(
-                labels, column.domain, _known(labels, column.domain, hierarchies.get(labels.name))
-            )
-            for labels, column in zip(release, outside, strict=True)
-        ]
+        self.relations = []
+        for labels, column in zip(release, outside, strict=True):
+            known = _known(labels, column.domain, hierarchies.get(labels.name))
+            self.relations.append(relate(labels, column.domain, known))
         self._sizes = [domain.size for domain in release]
         self._outside = [column.codes for column in outside]
         self._weights = weights
@@ -46,7 +44,7 @@ class Matcher:
         return self.match(release)[0].count if len(release[0]) else np.zeros(0, np.int64)
 
     def match(self, release: Sequence[Integers]) -> tuple[Candidates, Candidates]:
-        """The candidates for each released row, and for each outside row."""
+        """Return the candidates for each released row, and those for each outside row."""
         plain = [at for at, relation in enumerate(self.relations) if relation.cover.max() <= 1]
         # Narrow labels first: they cut the search down soonest.
         wide = sorted(set(range(len(release))) - set(plain), key=lambda at: self._breadth(at))
@@ -57,13 +55,11 @@ class Matcher:
         ours = group([key[:n], *(release[at] for at in wide)])
         theirs = group([key[n:], *(self._outside[at] for at in wide)])
         sorted_keys = key[n:][theirs.example]
-        starts, ends = (
-            np.searchsorted(sorted_keys, key[ours.example], side) for side in ("left", "right")
-        )
-        queries = np.arange(ours.count)
+        sought = key[ours.example]
+        starts, ends = sorted_keys.searchsorted(sought), sorted_keys.searchsorted(sought, "right")
         tallies = _Tallies(ours.sizes(), theirs.sizes(self._weights))
         if not wide:
-            tallies.add(queries, starts, ends)
+            tallies.add(np.arange(ours.count), starts, ends)
         else:
             from leakaudit.tables.matching_kernel import narrowed
 
@@ -77,24 +73,17 @@ class Matcher:
                 firsts.append(first + sum(map(len, spans)))
                 spans.append(np.stack([relation.lows, relation.highs], axis=1))
             columns = np.stack([self._outside[at][theirs.example] for at in wide])
-            search = (
-                columns,
-                np.stack(labels).astype(np.int64),
-                np.concatenate(firsts),
-                np.concatenate(spans),
-            )
+            search = np.stack(labels).astype(np.int64), np.concatenate(firsts), np.vstack(spans)
             done = 0
             while done < ours.count:
-                done, found = narrowed(*search, starts, ends, done)
+                done, found = narrowed(columns, *search, starts, ends, done)
                 tallies.add(*found.T)
         names, which_name, records, which_record = tallies.result()
-        return (
-            _by_row(names, which_name, ours.of, theirs.example),
-            _by_row(records, which_record, theirs.of, ours.example),
-        )
+        for_release = _by_row(names, which_name, ours.of, theirs.example)
+        return for_release, _by_row(records, which_record, theirs.of, ours.example)
 
     def agree(self, release: Sequence[Integers], rows: Integers) -> NDArray[np.bool_]:
-        """Whether each released row matches the outside row beside it."""
+        """Test whether each released row matches the outside row at the same place in `rows`."""
         columns = zip(self.relations, release, self._outside, strict=True)
         holding = (relation.holds(ours, theirs[rows]) for relation, ours, theirs in columns)
         return reduce(np.logical_and, holding)
@@ -104,9 +93,8 @@ class Matcher:
 
     def _labelled(self, at: int) -> Integers:
         relation = self.relations[at]
-        label = np.where(
-            relation.cover > 0, relation.sum_over_codes(relation.labels), self._sizes[at]
-        )
+        label = relation.sum_over_codes(relation.labels)
+        label[relation.cover == 0] = self._sizes[at]
         return label.astype(np.int32)[self._outside[at]]
 
 
@@ -137,7 +125,7 @@ def _by_row(count: Integers, which: Integers, class_of: Integers, example: Integ
 
 
 def _known(labels: Domain, values: Domain, given: Any) -> Integers | None:
-    """Rows of label, low and high, as a hierarchy has them."""
+    """Return the spans (label, first code, end code) that a given hierarchy defines."""
     if not is_table(given):
         return None
     table = read_hierarchy(labels.name, given)

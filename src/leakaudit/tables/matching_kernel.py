@@ -29,7 +29,7 @@ def narrowed(
     ends: Integers,
     query: int,
 ) -> tuple[int, Integers]:
-    """Rows of query, start and end for a batch of queries, and the next query.
+    """Match a batch of queries. Return the next query, and the runs as (query, start, end).
 
     Within a query's `starts` and `ends`, the rows are sorted by `columns`. Its label in a
     column stands for the `spans` from `firsts[label]` to `firsts[label + 1]`.

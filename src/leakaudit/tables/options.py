@@ -32,7 +32,7 @@ def refuse_overlap(**roles: Collection[str]) -> None:
 def by_column(
     option: str, given: Mapping[str, Any] | None, columns: Collection[str]
 ) -> dict[str, Any]:
-    """A mapping whose keys are spelled as in `columns`."""
+    """Check a mapping from columns to settings, and spell its keys as `columns` does."""
     if given is not None and not isinstance(given, Mapping):
         raise InputError(f"{option} maps columns to their settings. Give a dict.")
     known = {spelling(name): name for name in columns}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ class Relation:
 
     @classmethod
     def of(cls, spans: Integers, size: int) -> "Relation":
-        """From rows of label, low and high, in any order."""
+        """Merge spans of (label, first code, end code), given in any order."""
         spans = spans[spans[:, 1] < spans[:, 2]]
         lows, highs = (spans[:, 0] * np.int64(size + 1) + spans[:, at] for at in (1, 2))
         order = np.argsort(lows)
@@ -60,7 +60,7 @@ class Relation:
 
 
 def relate(labels: Domain, values: Domain, known: Integers | None = None) -> Relation:
-    """Either side may be the generalized one. `known` has rows of label, low and high."""
+    """Relate two columns, either of which may be generalized. `known` has a hierarchy's spans."""
     equal = _identical(labels, values)
     matched = np.flatnonzero(equal >= 0)
     spans = [np.stack([matched, equal[matched], equal[matched] + 1], axis=1)]
@@ -80,7 +80,7 @@ def relate(labels: Domain, values: Domain, known: Integers | None = None) -> Rel
 
 
 def equal_codes(some: Domain, other: Domain) -> Integers:
-    """The code in `other` of each of `some`'s values, however it is spelled, or -1."""
+    """Return the code in `other` of each of `some`'s values, however it is spelled, or -1."""
     equal = _identical(some, other)
     if (unmatched := np.flatnonzero(equal[: len(some.values)] < 0)).size:
         finder = _Finder(other)
@@ -100,7 +100,7 @@ def _identical(some: Domain, other: Domain) -> Integers:
 
 
 def _are_days(labels: Domain, values: Domain) -> bool:
-    """Whether one has whole days, and the other times within them."""
+    """Test whether `labels` has whole days while `values` has times within days."""
     timed = [
         d.kind == "date" and (d.values != d.values.to_numpy().astype("M8[D]")).any()
         for d in (labels, values)
@@ -109,7 +109,7 @@ def _are_days(labels: Domain, values: Domain) -> bool:
 
 
 def _read(labels: Domain, which: NDArray[np.bool_], values: Domain) -> Integers:
-    """Rows of label, low and high for `which` labels."""
+    """Parse the chosen labels into spans of (label, first code, end code)."""
     plain = labels.kind == values.kind != "text" and not _are_days(labels, values)
     chosen = np.flatnonzero(which[: 0 if plain else len(labels.values)])
     finder = _Finder(values)
@@ -132,16 +132,15 @@ class _Sorted:
     def between(self, low: Any, high: Any, closed: tuple[bool, bool] = (True, True)) -> list[Span]:
         keys = self._keys
         start = 0 if low is None else keys.searchsorted(low, "left" if closed[0] else "right")
-        end = (
-            len(keys) if high is None else keys.searchsorted(high, "right" if closed[1] else "left")
-        )
+        side: Literal["left", "right"] = "right" if closed[1] else "left"
+        end = len(keys) if high is None else keys.searchsorted(high, side)
         if self._in_order:
             return [(int(start), int(end))] * bool(start < end)
         return [(code, code + 1) for code in self._codes[start:end].tolist()]
 
 
 class _Finder:
-    """Finds the codes that a label stands for. Labels come `loosely` spelled."""
+    """Finds the codes that a label stands for. Labels must have been through `fold_spelling`."""
 
     def __init__(self, domain: Domain) -> None:
         self._domain = domain
@@ -177,11 +176,8 @@ class _Finder:
         """A year or a month is equal to every date in it."""
         if self._domain.kind == "text" and (spans := self._texts(0).between(text, text)):
             return spans
-        return (
-            self._between(text, text, (True, True))
-            if re.fullmatch(f"{DATE}|{NUMBER}", text)
-            else []
-        )
+        is_ordered = re.fullmatch(f"{DATE}|{NUMBER}", text)
+        return self._between(text, text, (True, True)) if is_ordered else []
 
     def _between(self, low: str | None, high: str | None, closed: tuple[bool, bool]) -> list[Span]:
         with suppress(ValueError):
@@ -195,9 +191,13 @@ class _Finder:
 
     def _starting(self, label: str) -> list[Span]:
         prefix = label[: (label + ANY).index(ANY)]
-        width = len(label) if ANY in label else int(self._domain.texts.str.len().max())
+        width = len(label) if ANY in label else self._longest
         texts = self._texts(width if self._domain.kind == "number" else 0)
         return texts.between(prefix, prefix + "\U0010ffff")
+
+    @cached_property
+    def _longest(self) -> int:
+        return int(self._domain.texts.str.len().to_numpy(int).max(initial=0))
 
     @cached_property
     def _values(self) -> _Sorted:

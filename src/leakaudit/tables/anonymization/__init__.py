@@ -38,7 +38,7 @@ QUESTION = Question(
     "release",
     "Can the people in this release be singled out?",
     "anyone in this release can be singled out",
-    "Nobody was singled out.",
+    "Everyone is among enough other people who look like them.",
 )
 
 
@@ -171,7 +171,7 @@ def _solver(problem: Problem, given: list[Any], search: Search | None) -> FullDo
 def _utilities(
     solver: FullDomain | Mondrian, ks: set[int]
 ) -> Iterator[Iterator[tuple[int, Utility | None]]]:
-    """Other values of k are solved on the other cores while the release is made."""
+    """Solve other values of k on the other cores while the release is made."""
 
     def utility_at(k: int) -> tuple[int, Utility | None]:
         found = solver.solve(k)

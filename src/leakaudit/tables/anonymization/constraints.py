@@ -81,7 +81,7 @@ def rule_of(
 
 @compiled
 def _tally(rule: Rule, column: int, rows: Integers, weights: Integers) -> int:
-    """Fills `counts[0]` for the values listed in `held`, and returns how many there are."""
+    """Fill `counts[0]` for the values listed in `held`, and return how many there are."""
     values, counts, held, seen = rule.values[column], rule.counts[0], rule.held, rule.seen
     has_people, distinct = len(rule.units) > 0, 0
     for at, row in enumerate(rows):
@@ -117,7 +117,7 @@ def _people(rule: Rule, rows: Integers, weights: Integers) -> int:
 
 @compiled
 def set_reference(rule: Rule, rows: Integers, weights: Integers) -> None:
-    """Makes these rows the table that t is measured from."""
+    """Make these rows the table that t is measured from."""
     counts, shares = rule.counts[0], rule.shares
     shares[:] = 0
     for column in range(len(rule.values)):
@@ -216,7 +216,7 @@ def satisfies(rule: Rule, rows: Integers, weights: Integers, in_full: bool) -> b
 def surviving(
     rule: Rule, rows: Integers, weights: Integers, bounds: Integers, allowance: int
 ) -> NDArray[np.bool_]:
-    """The classes that pass, or none if more than `allowance` rows would have to go.
+    """Flag the classes that pass, or none if more than `allowance` rows would be suppressed.
 
     Suppression changes the table that t is measured from, so it is repeated until it settles.
     """

@@ -27,7 +27,7 @@ class Search:
 
 @dataclass(frozen=True)
 class Levels:
-    """A column's codes by row, and for each level its parents, cost and extras, by code."""
+    """A column's code in each row, and each level's labels, cost and cost of suppression."""
 
     codes: Integers
     parents: list[Integers]
@@ -47,9 +47,8 @@ class FullDomain:
         ]
         self._levels = [self._levels_of(at) for at in range(len(hierarchies))]
         # Coarsening the columns with the most values first shrinks the table soonest.
-        self._order = sorted(
-            range(len(hierarchies)), key=lambda at: -problem.columns[at].domain.size
-        )
+        sizes = [column.domain.size for column in problem.columns]
+        self._order = sorted(range(len(sizes)), key=lambda at: -sizes[at])
         self._whole = self._lattice([self._levels[at] for at in self._order])
         self.is_quick = problem.is_small and self.size * problem.rows.count <= BUDGET
 
@@ -73,16 +72,14 @@ class FullDomain:
         ]
 
     def _improve(self, levels: Integers, k: int, cost: float) -> tuple[float, int]:
-        """Searches a few random columns exactly, holding the others, until the budget is spent."""
+        """Search a few random columns exactly, holding the others, until the budget is spent."""
         rng, budget, tested = np.random.default_rng(0), self._budget // 2, 0
         d = len(levels)
         while budget > 0:
             freed = rng.choice(d, min(d, COLUMNS_FREED), replace=False)
             free = [at for at in self._order if at in freed]
-            columns = [
-                self._held(levels, [at for at in range(d) if at not in free]),
-                *(self._levels[at] for at in free),
-            ]
+            held = self._held(levels, [at for at in range(d) if at not in free])
+            columns = [held, *(self._levels[at] for at in free)]
             found, cost, budget, more = self._search(self._lattice(columns), k, cost, budget)
             budget, tested = budget - 4 * d * self.problem.rows.count, tested + more
             if found[0] >= 0:
@@ -90,7 +87,7 @@ class FullDomain:
         return cost, tested
 
     def _held(self, levels: Integers, columns: list[int]) -> Levels:
-        """Columns at fixed levels, as one column with one level."""
+        """Merge columns at fixed levels into one column with one level."""
         held = [(self._levels[at], levels[at]) for at in columns]
         nothing = [np.zeros(self.problem.rows.count, np.int32)]
         classes = group([column.parents[level][column.codes] for column, level in held] or nothing)
@@ -182,12 +179,6 @@ class FullDomain:
                 for column, level, of in zip(problem.columns, levels, labels, strict=True)
             ]
 
-        return Solution(
-            np.where(alive, np.cumsum(alive) - 1, SUPPRESSED)[classes.of],
-            [
-                each[height].take(of)
-                for each, height, of in zip(self._covers, heights, labels, strict=True)
-            ],
-            named,
-            heights,
-        )
+        class_of = np.where(alive, np.cumsum(alive) - 1, SUPPRESSED)[classes.of]
+        covers = [self._covers[at][heights[at]].take(of) for at, of in enumerate(labels)]
+        return Solution(class_of, covers, named, heights)

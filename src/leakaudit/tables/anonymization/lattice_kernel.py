@@ -40,7 +40,7 @@ class Lattice(NamedTuple):
 
 
 class Work(NamedTuple):
-    """The first four are the table at each depth."""
+    """Working space. The first four arrays hold the table as it is at each depth."""
 
     state: Integers
     rows: Integers
@@ -57,13 +57,10 @@ CLASSES, SUPPRESSED, DROPPED = range(3)
 
 @compiled
 def _split(lattice: Lattice, rule: Rule, work: Work, depth: int, level: int, limit: int) -> float:
-    """Fills the next depth. Returns a floor on its classes' squared sizes, or -1 if too many go."""
+    """Fill the next depth. Return a lower bound on its discernibility, or -1 if over `limit`."""
     rows, weights, bounds = work.rows[depth], work.weights[depth], work.bounds[depth]
-    out_rows, out_weights, out_bounds = (
-        work.rows[depth + 1],
-        work.weights[depth + 1],
-        work.bounds[depth + 1],
-    )
+    out_rows, out_weights = work.rows[depth + 1], work.weights[depth + 1]
+    out_bounds = work.bounds[depth + 1]
     codes, tails, slot_of = lattice.codes[depth], lattice.tails[depth], work.slot_of_tail
     parent = lattice.parents[lattice.offsets[depth, level] :]
     label_of, order, out_tails = work.by_row[0], work.by_row[1], work.by_row[2]
@@ -145,7 +142,7 @@ def _extra(lattice: Lattice, levels: Integers, rows: Integers, weights: Integers
 def _cost(
     lattice: Lattice, rule: Rule, work: Work, levels: Integers, limit: int, per_row: float
 ) -> float:
-    """With every level fixed: the discernibility if `per_row`, else what suppression adds."""
+    """Return a complete choice's discernibility if `per_row`, or else what suppression adds."""
     classes, suppressed, n_dropped = work.state[-1, 0], work.state[-1, 1], work.state[-1, 2]
     bounds = work.bounds[-1, : classes + 1]
     rows, weights = work.rows[-1, : bounds[-1]], work.weights[-1, : bounds[-1]]
@@ -175,7 +172,7 @@ def _cost(
 def search(
     lattice: Lattice, rule: Rule, work: Work, limit: int, per_row: float, best: float, budget: int
 ) -> tuple[Integers, float, int, int]:
-    """The cheapest levels found under `best` (or -1s), their cost, the budget left, and tests.
+    """Return the cheapest levels under `best` (or -1s), their cost, the budget left and tests.
 
     `per_row` is the table's size for discernibility, and otherwise 0. The budget is in rows
     read, and the search was complete if some of it is left.

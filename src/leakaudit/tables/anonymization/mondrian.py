@@ -14,7 +14,7 @@ from leakaudit.tables.coding import Coded, Domain, Integers, code
 from leakaudit.tables.groups import group
 from leakaudit.tables.hierarchies import Level
 
-Described = tuple[Cover, Callable[[], Coded]]
+Labelled = tuple[Cover, Callable[[], Coded]]
 
 
 class Mondrian:
@@ -24,14 +24,7 @@ class Mondrian:
 
     def __init__(self, problem: Problem, hierarchies: list[list[Level] | None]) -> None:
         self.problem, self.is_quick = problem, problem.is_small
-        self._columns = [
-            _Tree(column, levels)
-            if levels
-            else _Range(column)
-            if column.has_range or column.domain.is_postcode
-            else _Set(column)
-            for column, levels in zip(problem.columns, hierarchies, strict=True)
-        ]
+        self._columns = list(map(_labeller, problem.columns, hierarchies))
         offsets = np.cumsum([0, *(column.domain.size for column in problem.columns)])
         trees = {at: c for at, c in enumerate(self._columns) if isinstance(c, _Tree)}
         shape = max((len(tree.parents) for tree in trees.values()), default=0), offsets[-1]
@@ -56,19 +49,13 @@ class Mondrian:
         rows, starts = kernel.partition(self._space, self._node(), self.problem.rule(k))
         if not len(starts):
             return None
-        classes = np.repeat(
-            np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(rows))
-        )
+        sizes = np.diff(starts, append=len(rows))
+        classes = np.repeat(np.arange(len(starts), dtype=np.int32), sizes)
         class_of = np.empty(len(rows), np.int32)
         class_of[rows] = classes
         codes = self._space.codes.take(rows, axis=0)
-        covers, namers = zip(
-            *(
-                column.describe(codes[:, at], classes, starts)
-                for at, column in enumerate(self._columns)
-            ),
-            strict=True,
-        )
+        each = (one.label(codes[:, at], classes, starts) for at, one in enumerate(self._columns))
+        covers, namers = zip(*each, strict=True)
         return Solution(class_of, list(covers), lambda: [name() for name in namers])
 
     def coarsest(self) -> list[Integers]:
@@ -98,7 +85,7 @@ class _Set:
     def __init__(self, column: QuasiIdentifier) -> None:
         self._column = column
 
-    def describe(self, codes: Integers, classes: Integers, starts: Integers) -> Described:
+    def label(self, codes: Integers, classes: Integers, starts: Integers) -> Labelled:
         pairs = group([classes, codes]).example
         held = classes[pairs], codes[pairs]
         return self._column.cover_of(*held), partial(self._name, *held)
@@ -108,13 +95,9 @@ class _Set:
         if len(codes) == count:
             return Coded(domain, codes.astype(np.int32))
         known = codes < len(domain.values)
-        members, sizes = (
-            domain.texts.take(codes[known]),
-            np.bincount(classes[known], minlength=count),
-        )
-        alone = domain.texts.take(
-            codes[np.searchsorted(classes, np.arange(count))].clip(max=len(domain.values) - 1)
-        )
+        members, sizes = domain.texts.take(codes[known]), np.bincount(classes[known], None, count)
+        firsts = codes[np.searchsorted(classes, np.arange(count))]
+        alone = domain.texts.take(firsts.clip(max=len(domain.values) - 1))
         names = labels.sets(members, sizes).where(sizes > 1, alone.reset_index(drop=True))
         return _with_missing(names, sizes > 0, np.bincount(classes[~known], minlength=count) > 0)
 
@@ -125,15 +108,14 @@ class _Range:
     def __init__(self, column: QuasiIdentifier) -> None:
         self._column, self._before = column, np.append(0, np.cumsum(column.counts))
 
-    def describe(self, codes: Integers, classes: Integers, starts: Integers) -> Described:
+    def label(self, codes: Integers, classes: Integers, starts: Integers) -> Labelled:
         column, missing = self._column, len(self._column.domain.values)
         lows, tops = np.minimum.reduceat(codes, starts), np.maximum.reduceat(codes, starts)
         mixed = (tops == missing) & (lows < missing)
         highs = tops
         if mixed.any():
-            highs = np.where(
-                mixed, np.maximum.reduceat(np.where(codes < missing, codes, 0), starts), tops
-            )
+            known = np.where(codes < missing, codes, 0)
+            highs = np.where(mixed, np.maximum.reduceat(known, starts), tops)
         rows = self._before[highs + 1] - self._before[lows] + mixed * column.counts[-1]
         cover = column.cover(lows, tops, highs - lows + 1 + mixed, rows)
         return cover, partial(self._name, lows, highs, tops)
@@ -171,12 +153,18 @@ class _Tree:
         names = [each.texts.reindex(range(each.size)) for each in named]
         self._names = code(pd.concat(names).astype(TEXT), None)
 
-    def describe(self, codes: Integers, classes: Integers, starts: Integers) -> Described:
+    def label(self, codes: Integers, classes: Integers, starts: Integers) -> Labelled:
         lows, highs = (
             self.parents[:, end.reduceat(codes, starts)] for end in (np.minimum, np.maximum)
         )
         label = lows[(lows == highs).argmax(axis=0), np.arange(len(starts))]
         return self.cover.take(label), lambda: Coded(self._names.domain, self._names.codes[label])
+
+
+def _labeller(column: QuasiIdentifier, levels: list[Level] | None) -> _Tree | _Range | _Set:
+    if levels:
+        return _Tree(column, levels)
+    return _Range(column) if column.has_range or column.domain.is_postcode else _Set(column)
 
 
 def _with_missing(names: "pd.Series[str]", has_value: np.ndarray, has_missing: np.ndarray) -> Coded:

@@ -72,7 +72,7 @@ def _highest(mask: np.uint64) -> int:
 
 @compiled
 def _fill_buckets(space: Space, node: Node, rows: Integers) -> int:
-    """Buckets each column's values, fills the buckets' masks, and returns how many columns vary."""
+    """Sort each column's values into buckets, and return how many columns vary."""
     codes, weights, offsets, kinds = space.codes, space.weights, space.offsets, space.kinds
     tally, held, keys, bucket_of = node.tally, node.held, node.keys, node.bucket_of
     active, edges, sizes, masks = node.active, node.edges, node.sizes, node.masks
@@ -99,10 +99,8 @@ def _fill_buckets(space: Space, node: Node, rows: Integers) -> int:
             keys[:found].sort()
         buckets, last = min(found, BUCKETS), -1
         for at in range(found):
-            value, bucket = (
-                keys[at] & (2**31 - 1),
-                at if found <= BUCKETS else at * BUCKETS // found,
-            )
+            value = keys[at] & (2**31 - 1)
+            bucket = at if found <= BUCKETS else at * BUCKETS // found
             bucket_of[value] = bucket
             if bucket != last:
                 edges[varying, 0, bucket], last = value, bucket
@@ -130,13 +128,9 @@ def _fill_buckets(space: Space, node: Node, rows: Integers) -> int:
 
 @compiled
 def _price_cuts(space: Space, node: Node, varying: int, k: int) -> int:
-    """Lists each cut as a column and the first and last bucket of one side."""
-    kinds, positions, parents, penalties = (
-        space.kinds,
-        space.positions,
-        space.parents,
-        space.penalties,
-    )
+    """List and price the cuts, each as a column, one side's first and last bucket and its size."""
+    kinds, positions = space.kinds, space.positions
+    parents, penalties = space.parents, space.penalties
     active, edges, steps, sizes, masks = node.active, node.edges, node.steps, node.sizes, node.masks
     cuts, prices = node.cuts, node.prices
     # Each bucket's successors, and below them the buckets so far and a scratch row.
@@ -174,26 +168,15 @@ def _price_cuts(space: Space, node: Node, varying: int, k: int) -> int:
                 for other in range(varying):
                     after[rest, other] = after[before, other] | after[bucket + 1, other]
                 prices[count] = size * penalty(at, bucket) + (total - size) * penalty(-1, rest)
-                cuts[count, 0], cuts[count, 1], cuts[count, 2], cuts[count, 3] = (
-                    at,
-                    bucket,
-                    bucket,
-                    size,
-                )
+                cuts[count] = at, bucket, bucket, size
                 count += 1
             so_far += size
             for other in range(varying):
                 after[before, other] |= masks[at, bucket, other]
             if k <= so_far <= total - k:
-                prices[count] = so_far * penalty(-1, before) + (total - so_far) * penalty(
-                    -1, bucket + 1
-                )
-                cuts[count, 0], cuts[count, 1], cuts[count, 2], cuts[count, 3] = (
-                    at,
-                    0,
-                    bucket,
-                    so_far,
-                )
+                below, above = penalty(-1, before), penalty(-1, bucket + 1)
+                prices[count] = so_far * below + (total - so_far) * above
+                cuts[count] = at, 0, bucket, so_far
                 count += 1
     return count
 
@@ -202,21 +185,19 @@ def _price_cuts(space: Space, node: Node, varying: int, k: int) -> int:
 def _cut(
     space: Space, node: Node, cut: int, rows: Integers, judged: Integers, out: Integers
 ) -> int:
-    """Writes one side of a cut and then the other to `out`, and returns the first one's length."""
+    """Write one side of a cut and then the other to `out`, and return the first one's length."""
     at, first, last = node.cuts[cut, 0], node.cuts[cut, 1], node.cuts[cut, 2]
     column, codes, chosen = node.active[at], space.codes, node.tally
     offset, is_set = space.offsets[column], space.kinds[column] == SET
     top = node.edges[at, 1, last] - offset
     if is_set:
         for row in judged:
-            chosen[offset + codes[row, column]] = (
-                first <= node.bucket_of[offset + codes[row, column]] <= last
-            )
+            value = offset + codes[row, column]
+            chosen[value] = first <= node.bucket_of[value] <= last
     left, right = 0, len(rows) - 1
     for row in rows:
-        goes_left = (
-            chosen[offset + codes[row, column]] != 0 if is_set else codes[row, column] <= top
-        )
+        code = codes[row, column]
+        goes_left = chosen[offset + code] != 0 if is_set else code <= top
         out[left] = out[right] = row
         left += goes_left
         right -= not goes_left
@@ -228,7 +209,7 @@ def _cut(
 
 @compiled
 def partition(space: Space, node: Node, rule: Rule) -> tuple[Integers, Integers]:
-    """The rows, class by class, and where each class starts. No classes if the table fails."""
+    """Return the rows class by class, and where each class starts: none if the table fails."""
     n = len(space.weights)
     rows, out = np.arange(n).astype(np.int32), np.empty(n, np.int32)
     if rule.t != NO_T:

@@ -93,7 +93,7 @@ class QuasiIdentifier:
         return Cover(np.minimum(1, self.positions[highs] - self.positions[lows]), loss, rows)
 
     def cover_of(self, labels: Integers, codes: Integers) -> Cover:
-        """For labels numbered from 0, each beside every code that it stands for."""
+        """Measure what labels cover. `labels[i]`, numbered from 0, stands for `codes[i]`."""
         values = np.bincount(labels)
         lows, highs = np.full(len(values), self.domain.size), np.zeros(len(values), np.intp)
         np.minimum.at(lows, labels, codes.astype(np.intp))
@@ -103,7 +103,7 @@ class QuasiIdentifier:
 
 @dataclass(frozen=True)
 class Solution:
-    """`class_of` is by distinct row. `covers` and `labels` are by column, then by class.
+    """`class_of` has each distinct row's class. `covers` and `labels` have an item per column.
 
     The rest is for full-domain, where `cost` is what the search minimized.
     """

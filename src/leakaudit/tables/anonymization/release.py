@@ -111,7 +111,7 @@ def check_release_path(path: Path, inputs: list[Path]) -> None:
 def released(
     source: Loaded, problem: Problem, solution: Solution, unchanged: list[str]
 ) -> tuple[pd.DataFrame, Integers]:
-    """The table, sorted by what it shows so that the input's order is lost, and its rows there."""
+    """Return the release, sorted to hide the input's order, and the input row of each row."""
     labels = solution.labels()
     class_of = solution.class_of[problem.rows.of]
     rows = np.flatnonzero(class_of != SUPPRESSED)

@@ -24,7 +24,7 @@ QUESTION = Question(
     "linkage",
     "Can this release be linked to people in another table?",
     "the two tables can be linked",
-    "Nobody was linked to a record.",
+    "Nobody in the other table was narrowed down to a few records.",
 )
 
 

@@ -58,7 +58,8 @@ def describe(found: Linkage) -> Description:
     by_person = _by_row(people, found.outside, found.release)
     checked = "were checked against the truth" if has_truth else "may include false ones"
     described += Description(
-        certainty=f"The figures are exact counts for this outside table. The links {checked}.",
+        certainty=f"The figures are exact counts for this outside table. The threshold is"
+        f" {found.k} records, and the links {checked}.",
         untested=[Untested(what, why) for what, why in gaps.items()],
         libraries=LIBRARIES,
         private={
@@ -116,12 +117,14 @@ def _links(found: Linkage) -> Description:
         " understand ranges, sets and masked values.",
         {"narrowed": figure.estimate},
         role="attack",
-        summary=said,
+        summary=said if narrowed else "",
         exposure=counted(narrowed / n, n, "rate"),
     )
     reason = f"{narrowed:,} people are narrowed to fewer than {k} records."
     rule = RuleResult.of(f"k at least {k}", not narrowed, reason)
-    return Description(findings=[finding], metrics={"narrowed": figure}, rules=[rule])
+    return Description(
+        findings=[finding], metrics={"narrowed": figure}, rules=[rule], advice=[advice]
+    )
 
 
 def _overlap(found: Linkage) -> Finding:

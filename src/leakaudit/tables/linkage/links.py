@@ -117,7 +117,7 @@ def link(release: LinkTable, outside: LinkTable, trees: Mapping[str, Any], k: in
 
 
 def _same_person(release: Coded, outside: Coded) -> tuple[Integers, Integers]:
-    """Every pair of a released row and an outside row that belong to one person."""
+    """Return every pair of a released row and an outside row that belong to one person."""
     equal = equal_codes(release.domain, outside.domain)
     equal[len(release.domain.values) :] = -1
     wanted, order = equal[release.codes], np.argsort(outside.codes, kind="stable")

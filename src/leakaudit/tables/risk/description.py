@@ -17,8 +17,6 @@ def describe(found: Assessment, quasi: list[Domain], read: list[Domain]) -> Desc
     known = [found.domains[key] for key in found.plan.quasi]
     described = Description(
         metrics=figures.metrics(found),
-        certainty=f"The figures are exact counts for an attacker who knows"
-        f" {in_words(request.quasi)}; one who knows more can do more.",
         sections=list(figures.sections(found)),
         untested=_untested(found),
         digests=file_digests(table=found.source.path),

@@ -109,12 +109,14 @@ def _small_classes(found: Assessment) -> Description:
         " who tries them all gets right.",
         {"at_risk": counted(found.at_risk, n), "uniques": counted(found.tally.sizes[1], n)},
         role="attack",
-        summary=said,
+        summary=said if found.at_risk else "",
         exposure=counted(found.at_risk / n, n, "rate"),
     )
-    reason = f"The smallest group of people who look alike{where} has {smallest:,}."
+    reason = f"The smallest group of people who look alike{where} is of size {smallest:,}."
     rule = RuleResult.of(f"k at least {k}", not found.at_risk, reason)
-    return Description(findings=[finding], rules=[rule])
+    certainty = f"The figures are exact counts for an attacker who knows {known}; one who knows"
+    certainty += f" more can do more. {reason}"
+    return Description(findings=[finding], rules=[rule], certainty=certainty, advice=[advice])
 
 
 def _direct_identifiers(found: Assessment) -> Description:

@@ -14,7 +14,7 @@ SMALLEST_ALPHA, LARGEST_THETA = 0.01, 1e11
 
 
 def population_uniques(class_sizes: Mapping[int, int], population: float) -> dict[str, Estimate]:
-    """By estimator. One that fails has no value: it is never zero."""
+    """Return each estimator's result. One that fails has no value, and is never zero."""
     sizes, classes = np.array(sorted(class_sizes.items()), dtype=np.float64).T
     estimators = {"pitman": pitman, "zayatz": zayatz}
     return {name: _estimate(fit, sizes, classes, population) for name, fit in estimators.items()}

@@ -17,7 +17,7 @@ FILTER, FILTER_SHIFT = 2**17, np.uint64(47)
 
 @compiled
 def _marked(codes: Integers, start: int, end: int, marks: Marks, offsets: Integers) -> Marks:
-    """A row for each column, and a last for their sum."""
+    """Return the rows' hashes for each column, and in a last line their sum."""
     marked = np.zeros((len(codes) + 1, end - start), np.uint64)
     for column in range(len(codes)):
         for row in range(start, end):
@@ -60,7 +60,7 @@ def count_alike(
     chosen: NDArray[np.bool_],
     enough: int,
 ) -> Integers:
-    """Counts by subset and probe, which may stop at `enough`. Rows are sorted by person."""
+    """Count the people like each probe in each subset, up to `enough`. Sort the rows by person."""
     subsets, n = len(chosen), rows.shape[1]
     tables = np.zeros((subsets, SLOTS), np.uint64)
     wanted = np.zeros((subsets, FILTER), np.uint8)

@@ -23,7 +23,7 @@ USUAL_PACKING = 10
 def open_source(
     table: Any, wanted: Sequence[str], names: Sequence[str] | None, out_of_core: bool | None
 ) -> Iterator[Source]:
-    """All the columns of a table, with the `wanted` ones under those names."""
+    """Open all of a table's columns, and give the `wanted` ones those exact names."""
     if isinstance(table, str | PathLike) and _spills(Path(table), out_of_core):
         from leakaudit.tables.sources.spilled import spilled
 

@@ -24,10 +24,10 @@ class Parts(Protocol):
     """Frames of numbers. A row stands for `WEIGHT` rows, where a part has that column."""
 
     def each(self, keys: list[str], function: Callable[[pd.DataFrame], Result]) -> list[Result]:
-        """The function's result on each part, where rows with equal `keys` share a part."""
+        """Apply the function to each part. Rows with equal `keys` are in the same part."""
 
     def then(self, keys: list[str], function: Callable[[pd.DataFrame], pd.DataFrame]) -> "Parts":
-        """Like `each`, but the results stay where the rows are."""
+        """Do as `each` does, but leave the results where the rows are."""
 
 
 @dataclass(frozen=True)

@@ -39,13 +39,10 @@ class Buckets:
     def _frame(self, stored: bytes) -> pd.DataFrame:
         rows = np.frombuffer(stored, self._type)
         # Codes are stored as narrow as they can be, and counted as 32 bits.
-        types = {name: self._type[name] for name in self._type.names or ()}
-        wide = {
-            name: np.int32 if kind in (np.int8, np.int16) else kind for name, kind in types.items()
-        }
-        return pd.DataFrame(
-            {name: rows[name].astype(kind) for name, kind in wide.items()}, copy=False
-        )
+        narrow = [
+            name for name in self._type.names or () if self._type[name] in (np.int8, np.int16)
+        ]
+        return pd.DataFrame(rows).astype(dict.fromkeys(narrow, np.int32))
 
 
 def _merged(*parts: pd.DataFrame) -> pd.DataFrame:

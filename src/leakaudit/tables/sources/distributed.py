@@ -66,9 +66,8 @@ class DaskTable(Source):
             totals = np.bincount(codes[np.append(positions, -1)], each)
             counts[key] = totals[: domains[key].size].astype(np.int64)
             lookups[key] = name, pd.Index(cells), codes
-        return Encoded(
-            domains, counts, DaskParts(_mapped(frame, partial(_encode, lookups, person)))
-        )
+        encoded = _mapped(frame, partial(_encode, lookups, person))
+        return Encoded(domains, counts, DaskParts(encoded))
 
 
 def _results(frame: Any, function: Callable[[pd.DataFrame], Result]) -> list[Result]:
@@ -77,11 +76,8 @@ def _results(frame: Any, function: Callable[[pd.DataFrame], Result]) -> list[Res
 
 
 def _mapped(frame: Any, function: Callable[[pd.DataFrame], pd.DataFrame]) -> Any:
-    return frame.map_partitions(function, meta=function(frame.dtypes.pipe(_no_rows)))
-
-
-def _no_rows(types: "pd.Series[Any]") -> pd.DataFrame:
-    return pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in types.items()})
+    no_rows = pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in frame.dtypes.items()})
+    return frame.map_partitions(function, meta=function(no_rows))
 
 
 def _spread(rows: int, part: pd.DataFrame) -> pd.DataFrame:
@@ -91,7 +87,7 @@ def _spread(rows: int, part: pd.DataFrame) -> pd.DataFrame:
 def _cell_counts(
     names: list[str], part: pd.DataFrame
 ) -> dict[str, tuple["pd.Series[Any]", Integers]]:
-    """Each column's distinct cells, and the counts of missing and then of each."""
+    """Return each column's distinct cells, and the counts of blanks and then of each cell."""
     found = {name: distinct(part[name]) for name in names}
     return {name: (cells, np.bincount(at + 1, minlength=1)) for name, (at, cells) in found.items()}
 

@@ -82,7 +82,7 @@ class Loaded(Source):
 def load(
     table: Any, wanted: Sequence[str], names: Sequence[str] | None = None, *, others: bool = False
 ) -> Loaded:
-    """The `wanted` columns of a frame or file under those names, and with `others` the rest."""
+    """Load the `wanted` columns of a frame or file, and with `others` the rest too."""
     if not isinstance(table, str | PathLike):
         frame = _as_pandas(table)
         if not len(frame):
@@ -91,15 +91,14 @@ def load(
         kept = find_columns(present, wanted, others)
         return Loaded(_renamed(frame.iloc[:, list(kept)], kept), _all(present, kept))
     path = Path(table)
-    loaded = (_load_parquet if is_parquet(path) else _load_text)(
-        path, Layout(wanted, names), others
-    )
+    read = _load_parquet if is_parquet(path) else _load_text
+    loaded = read(path, Layout(wanted, names), others)
     loaded.path = path
     return loaded
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
-    """No integer becomes a float, and no text is copied."""
+    """Convert to pandas without turning integers into floats or copying text."""
     frame: pd.DataFrame = table.to_pandas(
         types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
         ignore_metadata=True,
@@ -108,13 +107,12 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
 
 
 def parquet_names(path: Path) -> tuple[list[str], list[str]]:
-    """The columns as stored, and as a person would call them."""
+    """Return the columns' names as they are stored, and as a user would give them."""
     rows, stored = parquet_shape(path)
     if not rows:
         raise InputError(NO_ROWS)
-    return stored, name_unnamed(
-        ["" if name.startswith("__index_level_") else name for name in stored]
-    )
+    names = ["" if name.startswith("__index_level_") else name for name in stored]
+    return stored, name_unnamed(names)
 
 
 def check_encoding(sample: pd.DataFrame) -> None:
@@ -136,11 +134,7 @@ def _load_text(path: Path, layout: Layout, others: bool) -> Loaded:
         frame = _renamed(pd.concat([batch.iloc[:, list(kept)] for batch in cells.batches]), kept)
         # Separators at the ends of lines make columns with neither a name nor a value.
         unnamed = [name for at, name in enumerate(present) if not cells.names[at]]
-        empty = [
-            name
-            for name in unnamed
-            if name not in frame or not np.any(frame[name].str.strip() != "")
-        ]
+        empty = [n for n in unnamed if n not in frame or not np.any(frame[n].str.strip() != "")]
         columns = [name for name in _all(present, kept) if name not in empty]
         loaded = Loaded(frame.drop(columns=empty, errors="ignore"), columns, is_text=True)
         if not cells.is_unicode:

@@ -39,8 +39,9 @@ def describe(found: SparseResult, has_values: bool, time_unit: str) -> Descripti
         findings=[finding, *_controls(found)],
         rules=[rule],
         metrics=metrics,
-        certainty=f"This is a simulation of {len(stated.targets):,} attacks on random people. More"
-        f" than {percent(found.max_share)} identified counts as a leak.",
+        certainty=f"This is a simulation of {len(stated.targets):,} attacks on random people, of"
+        f" whom {with_interval(stated.identified)} were identified. More than"
+        f" {percent(found.max_share)} counts as a leak.",
         sections=_sections(found),
         untested=[Untested(what, why) for what, why in UNTESTED.items()],
         libraries=LIBRARIES,
@@ -77,7 +78,7 @@ def _finding(found: SparseResult, knows: str) -> tuple[Finding, RuleResult]:
         f" person who is in them. {knows}",
         {"identified": share},
         role="attack",
-        summary="" if status == Status.INCONCLUSIVE else said,
+        summary=said if status == Status.LEAK else "",
         test=found.test,
         exposure=share,
     )

@@ -14,7 +14,7 @@ EPOCH_UNITS = {"nanoseconds": 1e17, "microseconds": 1e14, "milliseconds": 1e11, 
 
 
 class Events(NamedTuple):
-    """Sorted by item and then time, whatever the input's order. Missing is NaN.
+    """Events sorted by item and then time. A missing value or day is NaN.
 
     An item's events start at `item_starts[item]`, and `support` is its number of people.
     `by_person` lists the events of each person from `person_starts[person]`.
@@ -73,7 +73,7 @@ def with_planted_person(events: Events, count: int) -> Events:
 
 
 def days_of(time: Coded) -> tuple[Floats, str]:
-    """Each distinct time in days, and how it was read."""
+    """Return each distinct time in days, and the unit that it was read in."""
     time.refuse_unclear()
     domain = time.domain
     if domain.kind == "date":

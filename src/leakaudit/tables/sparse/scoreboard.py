@@ -30,7 +30,7 @@ def scoreboard(
     by_rarity: bool,
     eccentricity: float,
 ) -> Integers:
-    """Who is named after each fact of each trial: with the target present, and then absent.
+    """Return who is named after each fact of each trial, with the target present and absent.
 
     A fact's item is -1 once the target has no more, and its value or day NaN if unknown.
     `has_item` says whether the target has that item, which leaving makes rarer.

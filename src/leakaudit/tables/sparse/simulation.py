@@ -88,7 +88,7 @@ class Simulation:
         self._range = np.fmin.reduce(events.value), np.fmax.reduce(events.value)
 
     def knowledge(self, attacker: Attacker) -> tuple[Integers, Floats, Floats, Integers]:
-        """Each fact's item, value and day, and whether the target has the item."""
+        """Return each fact's item, value and day, and whether the target has the item."""
         events, wrong = self._events, attacker.wrong
         known = np.hstack([self._others[:, :wrong], self._own])[:, : attacker.facts]
         has_item = np.hstack([self._has_other[:, :wrong], self._own >= 0])[:, : attacker.facts]
