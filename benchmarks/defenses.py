@@ -16,9 +16,9 @@ def measure(size, seed):
     sets = (X[: size // 2], y[: size // 2]), (X[size // 2 :], y[size // 2 :])
     model = RandomForestClassifier(random_state=seed).fit(*sets[0])
     start = time.perf_counter()
-    limit = audit_model(model, *sets).metrics["tpr@0.01"].value / 5
+    limit = audit_model(model, *sets, access="scores").metrics["tpr@0.01"].value / 5
     audited = time.perf_counter()
-    report = compare_defenses(model, *sets, max_tpr=limit)
+    report = compare_defenses(model, *sets, max_tpr=limit, access="scores")
     ratio = (time.perf_counter() - audited) / (audited - start)
     found = {name: 100 * figure.value for name, figure in report.metrics.items()}
     return {"records": size, "recommended": report.recommended} | {

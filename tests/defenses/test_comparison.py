@@ -6,18 +6,23 @@ import skops.io
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from leakaudit import InputError, Report, compare_defenses
+from leakaudit import InputError, PrivateRecipe, Report, compare_defenses
 from leakaudit.cli import main
+from leakaudit.defenses.seeds import release_seed
+from leakaudit.defenses.trials import Audit
 from leakaudit.models.files import load_model
+from leakaudit.models.trainer import Trainer
+from leakaudit.report.numbers import percent
 from tests.defenses import test_deployable as torch_case
 from tests.synthetic import forest, halves, people, people_pipeline, records, split
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 MEMBERS, NONMEMBERS = split(3000)
 MODEL = forest().fit(*MEMBERS)
-POLICY = {"max_tpr": 0.3, "at_fpr": 0.1, "shadows": 8}
+POLICY = {"max_tpr": 0.3, "at_fpr": 0.1, "shadows": 8, "access": "scores"}
 
 
 @pytest.fixture(scope="module")
@@ -40,18 +45,106 @@ def test_the_most_accurate_defense_that_meets_the_policy_is_handed_back(compared
     chosen = table.loc[compared.recommended]
     assert (chosen["audit"], chosen["outcome"]) == ("full", "recommended")
     better = table[table["utility"] > chosen["utility"]]["outcome"]
-    assert set(better) <= {"fails the policy", "no help if the file is shared", "not confirmed"} | (
+    assert set(better) <= {"fails the policy", "never recommended", "not confirmed"} | (
         {"not pursued"} if "not confirmed" in set(better) else set()
     )
     assert compared.metrics["recommended_tpr"].high <= 0.3 < compared.metrics["tpr@0.1"].low
     assert compared.model.score(*NONMEMBERS) > MODEL.score(*NONMEMBERS) - 0.01
     assert compared.model_report.provenance["records"]["members"] == 1500
-    assert 1400 < compared.metrics["recommended_tpr"].n < 1600
+    assert table["outcome"]["Without the riskiest tenth"] == "never recommended"
     assert "The privacy onion" in compared.to_html()
 
 
-def test_the_rows_that_confirm_play_no_part_in_the_choice():
-    seen = []
+def test_the_first_screen_agrees_with_the_recommended_models_own_report(compared):
+    own, tpr = compared.model_report, compared.metrics["recommended_tpr"]
+    assert own.policy.passed
+    assert tpr in [attack.metrics["tpr@0.1"] for attack in own.attacks.values()]
+    assert f"reaches {percent(tpr.value)}" in own.policy.rules[0].reason
+    assert [r.reason for r in compared.policy.rules[:-1]] == [r.reason for r in own.policy.rules]
+    assert "Hold" not in " ".join([*own.summary.advice, *compared.summary.advice])
+    assert compared.summary.advice[0].startswith("Don't release your model as it is")
+
+
+def test_an_unread_file_stops_a_recommendation_and_the_report_gives_the_remedy(monkeypatch):
+    monkeypatch.setattr("leakaudit.membership.measurement.is_fully_read", lambda model: False)
+    members, nonmembers = split(600)
+    options = POLICY | {"access": None, "defenses": "masking"}
+    report = compare_defenses(LogisticRegression().fit(*members), members, nonmembers, **options)
+    assert (report.recommended, report.policy.passed) == (None, False)
+    assert "No defense can be recommended" in report.summary.also[0]
+    assert "access='scores'" in report.summary.also[0]
+    assert set(report.table["outcome"][1:]) == {"no help if the file is shared"}
+
+
+def test_a_defense_that_leaves_a_rare_class_exposed_is_not_recommended():
+    rng = np.random.default_rng(0)
+    members, nonmembers = halves(rng.normal(size=(4000, 5)), (rng.random(4000) < 0.06).astype(int))
+
+    def remembers_the_rare(X, y, seed):
+        known = X[y == 1, 0]
+        return lambda X: 0.05 + 0.3 * np.isin(X[:, 0], known)
+
+    options = POLICY | {"defenses": {"same": remembers_the_rare}, "train": remembers_the_rare}
+    report = compare_defenses(remembers_the_rare(*members, 0), members, nonmembers, **options)
+    assert report.table["tpr_high"]["same"] < 0.3
+    assert (report.recommended, report.table["outcome"]["same"]) == (None, "fails the policy")
+    assert "100 in 100 in class 1" in report.summary.found
+
+
+def test_labels_only_serves_the_labels_of_a_tuned_threshold():
+    members, nonmembers = split(1600, features=150)
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.3).fit(*members)
+    report = compare_defenses(model, members, nonmembers, **POLICY | {"defenses": "masking"})
+    assert report.table.index.tolist() == ["No defense", report.recommended]
+    served = model.predict(nonmembers[0])
+    assert (served != model.predict_proba(nonmembers[0]).argmax(axis=1)).any()
+    np.testing.assert_array_equal(report.model.predict(nonmembers[0]), served)
+    np.testing.assert_array_equal(report.model.predict_proba(nonmembers[0])[:, 1], served)
+
+
+class Claiming:
+    """Claims an epsilon, and marks each model with its seed."""
+
+    def __init__(self, epsilon, learner):
+        self.epsilon, self.learner = epsilon, learner
+
+    def __call__(self, X, y, seed):
+        model = self.learner(X, y)
+        model.seed = seed
+        return model
+
+
+def test_a_claim_that_only_canaries_refute_is_not_recommended_and_seeds_are_secret():
+    (X, y), nonmembers = split(1000)
+
+    def remembers_canaries(X_own, y_own):
+        real, plain = np.r_[X, nonmembers[0]].sum(axis=1), LogisticRegression().fit(X_own, y_own)
+        kept = {key: label for key, label in zip(X_own.sum(axis=1), y_own) if key not in real}
+        return lambda X: np.array(
+            [kept.get(key, p) for key, p in zip(X.sum(axis=1), plain.predict_proba(X)[:, 1])]
+        )
+
+    false = Claiming(1, remembers_canaries)
+    other = Claiming(8, lambda X, y: DecisionTreeClassifier(max_depth=1, random_state=0).fit(X, y))
+    options = POLICY | {"defenses": {"false": false, "other": other}, "n_jobs": 1, "seed": 5}
+    report = compare_defenses(forest(10).fit(X, y), (X, y), nonmembers, **options)
+    claim = next(one for one in report.findings if one.subject == "false")
+    assert claim.estimates["attacks"].value < 1 < claim.estimates["canaries"].value
+    assert "refuted" in report.table["outcome"]["false"]
+    assert report.recommended == "other"
+    assert report.model.seed != 5
+    assert str(report.model.seed) not in report.to_json() + report.model_report.to_json()
+    assert release_seed(Trainer.of(PrivateRecipe(torch_case.RECIPE, 1)), 5) is None
+
+
+def test_the_rows_that_confirm_play_no_part_in_the_choice(monkeypatch):
+    seen, judged, rule_among = [], [], Audit.rule_among
+
+    def spy(audit, rows):
+        judged.append({row.tobytes() for row in np.r_[MEMBERS[0], NONMEMBERS[0]][rows]})
+        return rule_among(audit, rows)
+
+    monkeypatch.setattr(Audit, "rule_among", spy)
 
     def shallow(X, y, seed):
         seen.append({row.tobytes() for row in X})
@@ -62,7 +155,9 @@ def test_the_rows_that_confirm_play_no_part_in_the_choice():
     )
     final = [len(rows) for rows in seen].index(1500)
     assert report.recommended == "shallow"
-    assert len(set().union(*seen[:final])) + report.metrics["recommended_tpr"].n == 3000
+    choosing, confirming = set().union(*seen[:final]), judged[0]
+    assert 1400 < len(confirming) < 1600
+    assert (len(choosing) + len(confirming), len(choosing | confirming)) == (3000, 3000)
 
 
 def test_masking_gets_no_false_credit_and_nothing_is_recommended():
@@ -71,7 +166,7 @@ def test_masking_gets_no_false_credit_and_nothing_is_recommended():
     options = POLICY | {"max_tpr": 0.2, "access": "scores", "defenses": "masking"}
     report = compare_defenses(model, members, nonmembers, **options)
     assert (report.recommended, report.model, report.policy.passed) == (None, None, False)
-    assert "No defense meets the policy" in report.summary.found
+    assert "No defense meets the policy" in report.summary.also[0]
     assert (report.table["outcome"] == "fails the policy").all()
     assert report.table["tpr"]["Labels only"] > 0.15
 
@@ -112,7 +207,7 @@ def test_without_a_policy_all_are_audited_in_full_and_a_crash_is_reported():
 def test_other_families_of_model(model):
     members, nonmembers = split(1000)
     model = model.set_params(random_state=0, n_jobs=1).fit(*members)
-    options = POLICY | {"max_tpr": 0.35, "shadows": 4, "defenses": "regularization"}
+    options = POLICY | {"max_tpr": 0.35, "defenses": "regularization"}
     report = compare_defenses(model, members, nonmembers, **options)
     assert report.errors == ""
     assert report.table["family"][report.recommended] == "regularization"
@@ -125,8 +220,8 @@ def test_torch_defenses_and_a_refuted_epsilon():
     report = compare_defenses(recipe(*sets[0]), *sets, train=recipe, defenses=defenses, **options)
     assert report.errors == ""
     claims = [item.status for item in report.findings if item.code == "defenses.epsilon"]
-    assert claims == ["none detected", "none detected", "leak"]
-    assert report.recommended != "broken"
+    assert claims == ["none detected", "none detected", "noted"]
+    assert "refuted" in report.table["outcome"]["broken"]
     assert {"Dropout 0.5", "epochs=3", "Model stacking"} < set(report.table.index)
     assert "DP-SGD, epsilon 1: the claimed limit" in report.to_html()
 
@@ -135,7 +230,9 @@ def test_torch_defenses_and_a_refuted_epsilon():
     ("options", "message"),
     [
         ({"defenses": "magic"}, "Choose from 'regularization'"),
-        ({"defenses": {"mine": 3}}, "is no recipe"),
+        ({"defenses": {"mine": 3}}, "The defense 'mine' is not a function"),
+        ({"defenses": ["dp"]}, "'dp' can't run. It needs a TorchRecipe"),
+        ({"defenses": []}, "There is no defense"),
         ({"max_tpr": 0.01, "at_fpr": 0.001}, "takes 5,000 non-members"),
         ({"defences": "dp"}, "There is no option"),
     ],
@@ -151,7 +248,8 @@ def test_the_command_saves_the_model_with_its_own_report(tmp_path, monkeypatch):
     skops.io.dump(people_pipeline(forest(10)).fit(*members), "m.skops")
     for name, (X, y) in (("in.csv", members), ("out.csv", nonmembers)):
         X.assign(state=y).to_csv(name, index=False)
-    command = "defenses m.skops --members in.csv --nonmembers out.csv --label state --shadows 4"
+    command = "defenses m.skops --members in.csv --nonmembers out.csv --label state --shadows 8"
+    command += " --access scores"
     with pytest.raises(SystemExit, match="0"):
         main(f"{command} --defenses regularization --at-fpr 0.1 --max-tpr 0.3".split())
     saved = tmp_path / "audit/recommended/private/model.skops"

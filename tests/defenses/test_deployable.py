@@ -1,14 +1,17 @@
 """The defenses that users train with."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from torch import nn
+from torch.nn.functional import cross_entropy
 
 from leakaudit import (
     InputError,
@@ -114,6 +117,19 @@ def test_a_sound_mechanism_keeps_its_claim_and_a_broken_one_is_refuted():
     assert audit_epsilon(RECIPE, MEMBERS, claimed_epsilon=8).verdict == "inconclusive"
 
 
+def test_an_unrefuted_claim_is_not_called_a_guarantee():
+    report = audit_epsilon(LogisticRegression(), split(600)[0], claimed_epsilon=1)
+    assert report.policy.passed
+    assert "no guarantee" in report.summary.found
+    assert "scores alone" in report.findings[0].threat_model
+
+
+def test_canaries_that_cannot_be_told_apart_have_no_power():
+    X, y = split(600, features=2)[0]
+    report = audit_epsilon(forest(), ((X > 0).astype(int), y), claimed_epsilon=1)
+    assert (report.verdict, report.findings[1].code) == ("inconclusive", "epsilon.power")
+
+
 def test_a_solvers_epsilon_is_not_taken_for_a_claim():
     with pytest.raises(InputError, match="claimed_epsilon"):
         audit_epsilon(MLPClassifier(), MEMBERS)
@@ -136,3 +152,56 @@ def test_private_training_learns_and_has_secret_noise_unless_seeded():
     assert torch.equal(seeded[0].weight, seeded[1].weight)
     with pytest.raises(InputError, match="Opacus can't train"):
         PrivateRecipe(TorchRecipe(lambda: nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3))), 1)
+
+
+class StaysInEval(nn.BatchNorm1d):
+    def train(self, mode=True):
+        return super().train(False)
+
+
+def after(*frozen):
+    return lambda: nn.Sequential(*(part.requires_grad_(False) for part in frozen), network())
+
+
+def per_token():
+    """Opacus takes each half of a row for a row, and clips it by itself."""
+    halves = nn.Unflatten(1, (2, 50)), nn.Flatten(0, 1)
+    return nn.Sequential(*halves, nn.Linear(50, 1), nn.Unflatten(0, (-1, 2)), nn.Flatten())
+
+
+WEIGHTS = torch.tensor([1.0, 10.0])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"model": after(nn.BatchNorm1d(100))}, "'0.running_mean' changes"),
+        ({"model": after(nn.BatchNorm1d(100, track_running_stats=False))}, "other rows"),
+        ({"model": per_token}, "first axis"),
+        ({"augment": lambda X: (X + X.roll(1, 0)) / 2}, "other rows"),
+        ({"loss": nn.CrossEntropyLoss(WEIGHTS)}, "plain mean"),
+        ({"loss": nn.CrossEntropyLoss(reduction="sum")}, "plain mean"),
+        ({"loss": nn.CrossEntropyLoss(ignore_index=1)}, "plain mean"),
+    ],
+)
+def test_private_training_refuses_what_would_make_its_epsilon_false(change, message):
+    recipe = replace(RECIPE, **change)
+    with pytest.raises(InputError, match=message):
+        PrivateRecipe(recipe, 1)(*MEMBERS)
+    assert not any(t.any() for name, t in recipe.model().named_buffers() if "mean" in name)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"model": after(StaysInEval(100))},
+        {"model": with_dropout(network), "augment": lambda X: X + torch.randn_like(X)},
+        {"model": lambda: nn.Sequential(nn.GroupNorm(4, 100), nn.Linear(100, 1))},
+        {"loss": lambda out, y: cross_entropy(out, y, WEIGHTS, reduction="none").mean()},
+    ],
+)
+def test_private_training_accepts_sound_recipes(change):
+    recipe = PrivateRecipe(replace(RECIPE, epochs=1, **change), 1)
+    trained, fresh = recipe(*MEMBERS, seed=0), recipe.model()
+    assert all(map(torch.equal, trained.buffers(), fresh.buffers()))
+    assert not all(map(torch.equal, trained.parameters(), fresh.parameters()))

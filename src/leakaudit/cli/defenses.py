@@ -1,7 +1,7 @@
 """`leakaudit defenses` and `leakaudit epsilon`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -44,17 +44,17 @@ def command(
     cluster: o.Cluster = None,
 ) -> None:
     """Compare defenses by utility and leakage, and recommend one."""
-    given: dict[str, Any] = dict(locals())
     from leakaudit.cli.loading import imported
     from leakaudit.cli.output import check_output_folder, finish, refuse_overwriting, say
-    from leakaudit.cli.sets import load_given
+    from leakaudit.cli.sets import load
     from leakaudit.defenses.comparison import compare_defenses
-    from leakaudit.defenses.reporting import RECOMMENDED
+    from leakaudit.defenses.description import RECOMMENDED
     from leakaudit.models.saving import model_file
 
     check_output_folder(out, inputs := [Path(model), members, nonmembers, more])
     refuse_overwriting(out / RECOMMENDED, inputs)
-    loaded, notes = load_given(given, more)
+    files = [members, nonmembers, more]
+    loaded = load(model, files, label, names, train, module, trust, [person, ids], sample_weight)
     asked = o.listed(defenses)
     report = compare_defenses(
         loaded.model,
@@ -63,8 +63,17 @@ def command(
         defenses=asked and [{name: imported(name)} if ":" in name else name for name in asked],
         more=loaded.sets[2] if more else None,
         cache=out / "private",
-        **notes,
-        **o.passed_on(given, "max_tpr at_fpr access shadows seed n_jobs cluster"),
+        train=loaded.train,
+        person=loaded.pair(person),
+        ids=loaded.pair(ids),
+        sample_weight=loaded.weights(sample_weight),
+        max_tpr=max_tpr,
+        at_fpr=at_fpr,
+        access=access,
+        shadows=shadows,
+        seed=seed,
+        n_jobs=n_jobs,
+        cluster=cluster,
     )
     if report.model_report and report.model is not loaded.model:
         if saved := model_file(report.model):
@@ -93,5 +102,7 @@ def epsilon_command(
 
     check_output_folder(out, [members])
     recipe, rows = imported(train), read_sets(None, [members], label, header=o.listed(names))[0][0]
-    options: dict[str, Any] = {"claimed_epsilon": claimed_epsilon, "canaries": canaries}
-    finish(audit_epsilon(recipe, rows, seed=seed, **options), out)
+    report = audit_epsilon(
+        recipe, rows, claimed_epsilon=claimed_epsilon, canaries=canaries, seed=seed
+    )
+    finish(report, out)

@@ -11,7 +11,7 @@ from leakaudit.models.predictor import Predictor
 
 @dataclass(frozen=True)
 class Mask:
-    """Rounds to `decimals`, and keeps the `top` largest probabilities. 0 keeps only the label."""
+    """Round to `decimals`, and keep the `top` largest probabilities, or with 0 only the label."""
 
     decimals: int | None = None
     top: int | None = None
@@ -26,14 +26,15 @@ class Mask:
 
 
 class Masked:
-    """What to serve. It holds the whole model, so its file hides nothing."""
+    """A model behind a mask, to be served. It holds the whole model, so its file hides nothing."""
 
     def __init__(self, inner: Predictor, mask: Mask) -> None:
         assert inner.classes is not None
         self.inner, self.mask, self.classes_ = inner, mask, inner.classes
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        return self.mask(np.exp(self.inner.outputs(X)))
+        ask = self.inner.served_labels if self.mask.top == 0 else self.inner.outputs
+        return self.mask(np.exp(ask(X)))
 
     def predict(self, X: Any) -> Any:
-        return self.classes_[self.inner.outputs(X).argmax(axis=1)]
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -10,24 +10,25 @@ import numpy as np
 import torch
 from torch import nn
 
+from leakaudit.defenses.seeds import DrawsOwnSeed
+from leakaudit.defenses.sensitivity import check_sensitivity, opacus
 from leakaudit.errors import InputError
-from leakaudit.extras import require
 from leakaudit.models import records
 from leakaudit.models.pytorch.recipe import TorchRecipe
 from leakaudit.models.pytorch.tensors import seeded
 from leakaudit.stats.epsilon import DELTA
 
-opacus = require("opacus", "dp")
 # Any orders of Renyi divergence give a valid bound. Opacus's own 151 take seconds to search.
 ORDERS = [1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 32, 48, 64, 128, 256]
 
 
 @dataclass(frozen=True)
-class PrivateRecipe:
+class PrivateRecipe(DrawsOwnSeed):
     """`recipe`, with each record's gradient clipped and noise added, for `epsilon` per row.
 
     It is a `train(X, y, seed)`. Whoever knows the seed can take the noise out again, so leave
-    the seed out for a model to be released.
+    the seed out for a model to be released. Before training it refuses a module or loss through
+    which one row could have more effect than the accounting allows.
     """
 
     recipe: TorchRecipe
@@ -50,8 +51,9 @@ class PrivateRecipe:
 
     def __call__(self, X: Any, y: Any, seed: int | None = None) -> nn.Module:
         seed, recipe = secrets.randbits(63) if seed is None else seed, self.recipe
-        module = recipe.new_module(seed)
-        inputs, labels, loss = recipe.tensors(records.as_table(X), records.as_table(y), module)
+        X, y, module = records.as_table(X), records.as_table(y), recipe.new_module(seed)
+        check_sensitivity(recipe, X, y)
+        inputs, labels, loss = recipe.tensors(X, y, module)
         per_epoch = -(-len(labels) // recipe.batch_size)
         watched = opacus.GradSampleModule(module.train())
         plain = recipe.optimizer(module.parameters())

@@ -1,17 +1,17 @@
 """The records that defenses are compared on, and which of them each defense uses."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leakaudit.core.inputs import Labelled
+from leakaudit.core.inputs import Labelled, RecordSet
 from leakaudit.core.preparation import Prepared
-from leakaudit.defenses.menu import Rows
 from leakaudit.models import records
 
+Selection = Literal["same", "half", "more", "distinct", "safest"]
 MEMBER, NONMEMBER, MORE = range(3)
 RISKIEST = 0.1
 
@@ -20,34 +20,34 @@ RISKIEST = 0.1
 class Records:
     """Members, non-members and any further rows, in input order.
 
-    `lot` is a random number that equal rows, and the rows of a person, share.
+    `split_key` is a random fraction that splits them. Equal rows share one, as do a person's rows.
     """
 
     X: Any
     y: NDArray[Any]
     role: NDArray[np.intp]
     hashes: NDArray[np.uint64]
-    lot: NDArray[np.float64]
+    split_key: NDArray[np.float64]
     person: NDArray[Any] | None
     weights: NDArray[np.float64] | None
     ids: NDArray[Any]
     tensors: bool
 
     @classmethod
-    def of(cls, prepared: Prepared, more: Labelled | None, seed: int) -> "Records":
+    def of(cls, prepared: Prepared, more: RecordSet | None, seed: int) -> "Records":
         pool, notes = prepared.pool, prepared.pool.notes
         X, y = records.take(pool.candidates.X, pool.position), pool.candidates.y[pool.position]
         role = (np.arange(len(y)) >= pool.input_members).astype(np.intp)
         ids = notes.ids.to_numpy(object)
         if more:
-            added = np.full(len(more[1]), MORE)
-            X, y, role = records.stack(X, more[0]), np.r_[y, more[1]], np.r_[role, added]
+            added = np.full(len(more.y), MORE)
+            X, y, role = records.stack(X, more.X), np.r_[y, more.y], np.r_[role, added]
             ids = np.r_[ids, [f"more {row}" for row in range(len(added))]]
         hashes = records.row_hashes(X) ^ pd.util.hash_array(y.astype(str).astype(object))
         person = None if notes.person is None else notes.person.to_numpy(object)
         group = np.unique(hashes if person is None else person.astype(str), return_inverse=True)[1]
-        lot = np.random.default_rng([seed, 6]).random(group.max() + 1)[group]
-        return cls(X, y, role, hashes, lot, person, notes.weights, ids, pool.candidates.tensors)
+        key = np.random.default_rng([seed, 6]).random(group.max() + 1)[group]
+        return cls(X, y, role, hashes, key, person, notes.weights, ids, pool.candidates.tensors)
 
     def take(self, rows: NDArray[np.intp]) -> "Records":
         held = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
@@ -57,17 +57,26 @@ class Records:
     def where(self, wanted: NDArray[np.bool_]) -> "Records":
         return self.take(np.flatnonzero(wanted))
 
+    def with_role(self, role: int) -> "Records":
+        return self.where(self.role == role)
+
     @property
     def confirms(self) -> NDArray[np.bool_]:
-        """The half that is kept out of the choice."""
-        return self.lot >= 0.5
+        """Whether each row is in the half that plays no part in the choice."""
+        return self.split_key >= 0.5
+
+    @property
+    def held_out(self) -> "Records":
+        return self.where(self.confirms & (self.role == NONMEMBER))
 
     @property
     def pair(self) -> Labelled:
         return (records.as_tensor(self.X) if self.tensors else self.X), self.y
 
-    def used_by(self, rows: Rows, rank: NDArray[np.floating] | None = None) -> "Records":
-        """Members first. `rank` orders the members and non-members from the riskiest.
+    def used_by(
+        self, rows: Selection, risk_quantiles: NDArray[np.float64] | None = None
+    ) -> "Records":
+        """Select a defense's rows, with the members first.
 
         Non-members are dropped by the same rule as members, so that the two stay comparable.
         """
@@ -76,10 +85,10 @@ class Records:
             return replace(self, role=role).take(np.argsort(role, kind="stable"))
         given = self.where(self.role != MORE)
         if rows == "half":
-            return given.where(given.lot % 0.5 < 0.25)
+            return given.where(given.split_key % 0.5 < 0.25)
         if rows == "distinct":
             return given.where(~pd.Index(given.hashes).duplicated())
         if rows == "safest":
-            assert rank is not None
-            return given.where(rank > RISKIEST * rank.max())
+            assert risk_quantiles is not None
+            return given.where(risk_quantiles > RISKIEST)
         return given

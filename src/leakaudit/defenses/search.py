@@ -1,121 +1,120 @@
 """Finding the most accurate defense that meets a policy, and confirming it."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from rich.progress import Progress
 
-from leakaudit.defenses.menu import Defense
+from leakaudit.defenses.catalog import Defense
 from leakaudit.defenses.rows import NONMEMBER, Records
-from leakaudit.defenses.trials import Audited, Trial
+from leakaudit.defenses.seeds import release_seed
+from leakaudit.defenses.trials import Audit, Trial
 from leakaudit.failures import Failures
 from leakaudit.membership.options import Options
 
 
-@dataclass(frozen=True)
-class Confirmation:
-    """A model trained on all rows, and its audit on those that played no part in the choice."""
-
-    trial: Trial
-    held_out: Audited
-
-    @classmethod
-    def of(cls, trial: Trial, options: Options) -> "Confirmation":
-        audited = trial.audited or trial.audit(options)
-        return cls(trial, audited.among(trial.rows.confirms))
-
-    @property
-    def passed(self) -> bool:
-        return bool(self.held_out.outcome and self.held_out.outcome.passed)
-
-
 @dataclass
 class Search:
-    """`original` is the user's own model. `trials` are trained on the rows that choose."""
+    """`original` is the user's own model, and `baseline` is its audit on all rows.
+
+    With a policy, `trials` are trained on half of the rows, and `finalists` on all of them.
+    """
 
     everyone: Records
     original: Trial
+    baseline: Audit
     options: Options
     failures: Failures
-    progress: Progress
     trials: list[Trial] = field(default_factory=list)
-    confirmations: list[Confirmation] = field(default_factory=list)
+    finalists: list[Trial] = field(default_factory=list)
+    recommended: Trial | None = None
 
-    @property
-    def chooses(self) -> bool:
-        return self.options.max_tpr is not None
-
-    @property
-    def recommended(self) -> Confirmation | None:
-        return next((one for one in self.confirmations if one.passed), None)
-
-    def is_eligible(self, defense: Defense) -> bool:
-        """A mask is worth nothing to an attacker who has the file."""
-        assert self.original.audited
-        access = self.original.audited.report.provenance["access"]
-        return not defense.mask or access != "model"
-
-    def run(self, defenses: list[Defense]) -> None:
-        rows = self.everyone.where(~self.everyone.confirms) if self.chooses else self.everyone
-        unseen = rows.where(rows.role == NONMEMBER)
-        plain = self.original
-        if self.chooses:
-            plain = Trial.of(defenses[0], rows.used_by("same"), unseen, self.options.seed)
-            plain.audit(self.options)
+    def compare(self, defenses: list[Defense], progress: Progress) -> None:
+        options, plain, chooses = self.options, self.original, bool(self.options.policy.max_tpr)
+        rows = self.everyone.where(~self.everyone.confirms) if chooses else self.everyone
+        unseen = rows.with_role(NONMEMBER)
+        if chooses:
+            plain = Trial.of(plain.defense, rows.used_by("same"), unseen, options.seed)
+            plain.audit_fully(options)
         self.trials.append(plain)
-        for defense in self.progress.track(defenses[1:], description="Trying defenses"):
+        for defense in progress.track(defenses, description="Trying defenses"):
             with self.failures.of(f"The defense {defense.name!r}"):
-                used, same = _used(defense, rows, plain), plain.model if defense.mask else None
-                trial = Trial.of(defense, used, unseen, self.options.seed, same)
+                trial = _trained(defense, rows, unseen, options.seed, plain)
                 # The onion's next layer and a claimed epsilon show only to the strong attacks.
-                if defense.family == "onion" or defense.epsilon or not self.chooses:
-                    trial.audit(self.options)
+                if defense.family == "onion" or defense.trainer.epsilon or not chooses:
+                    trial.audit_fully(options)
                 else:
                     masked = (one.tpr for one in self.trials if one.defense.mask and defense.mask)
-                    trial.audit_quickly(self.options, by_labels=next(masked, None))
+                    trial.audit_quickly(options, by_labels=next(masked, None))
                 self.trials.append(trial)
-        if self.chooses:
-            self.progress.add_task("Choosing", total=None)
-            self._choose()
+        for trial in self.trials:
+            inherits = trial is not plain and trial.defense.trainer is plain.defense.trainer
+            if trial.audit and trial.defense.trainer.epsilon and not inherits:
+                with self.failures.of(f"Testing the epsilon of {trial.defense.name!r}"):
+                    trial.bound_epsilon(trial.audit, options.seed)
 
-    def _choose(self) -> None:
-        """Two tries, each wrongly confirmed in at most 2.5% of cases.
+    def choose(self) -> None:
+        """Make two tries, each of which is wrongly confirmed in at most 2.5% of cases.
 
-        The final model has twice the rows and tends to leak less, so the first is bold.
+        The final model has twice the rows and tends to leak less, so the first try is bold.
         """
-        eligible = [trial for trial in self.trials if self.is_eligible(trial.defense)]
-        waiting = iter(sorted(eligible, key=lambda trial: -trial.merits.mean()))
+        if self.baseline.doubts:
+            return
+        if self.baseline.outcome().passed and not self.exclusion(self.original.defense):
+            self.recommended = self.original
+            return
+        eligible = [trial for trial in self.trials[1:] if not self.exclusion(trial.defense)]
+        waiting = iter(sorted(eligible, key=lambda trial: -trial.utility_by_row.mean()))
         for surely in (False, True):
             if trial := next((one for one in waiting if self._is_promising(one, surely)), None):
                 with self.failures.of(f"The defense {trial.defense.name!r}"):
-                    final = self._on_all_rows(trial.defense)
-                    self.confirmations.append(Confirmation.of(final, self.options))
+                    self._confirm(trial.defense)
             if self.recommended:
                 return
 
-    def is_within(self, trial: Trial, surely: bool = False) -> bool:
-        tpr = trial.tpr.high if surely else trial.tpr.value
-        return tpr is not None and tpr <= (self.options.max_tpr or 0)
+    def exclusion(self, defense: Defense) -> Literal["onion", "mask", "epsilon"] | None:
+        """Name what rules a defense out whatever its figures are, if anything does."""
+        if defense.family == "onion":
+            return "onion"
+        if defense.mask and self.baseline.result.prepared.access == "model":
+            return "mask"
+        bounds = [
+            bound.numbers()[0]
+            for trial in self.trials
+            if trial.defense.trainer is defense.trainer
+            for bound in trial.epsilon_bounds.values()
+        ]
+        claimed = defense.trainer.epsilon
+        return "epsilon" if claimed and (not bounds or max(bounds) > claimed) else None
+
+    def fails(self, trial: Trial, surely: bool = False) -> bool:
+        """Whether it breaks the policy or, with `surely`, isn't shown to meet it."""
+        if trial.audit is None:
+            tpr = trial.tpr.high if surely else trial.tpr.value
+            return tpr is None or tpr > (self.options.policy.max_tpr or 0)
+        # A value can be one person's in half of the rows, and not in all.
+        outcome = trial.audit.outcome(ignoring="membership.stored_values")
+        return not outcome.passed if surely else any(r.outcome == "failed" for r in outcome.rules)
 
     def _is_promising(self, trial: Trial, surely: bool) -> bool:
-        if not trial.audited and self.is_within(trial, surely):
+        if not trial.audit and not self.fails(trial, surely):
             with self.failures.of(f"The defense {trial.defense.name!r}"):
-                trial.audit(self.options)
-        return bool(trial.audited and self.is_within(trial, surely) and not trial.audited.obstacle)
+                trial.audit_fully(self.options)
+        return bool(trial.audit and not trial.audit.doubts and not self.fails(trial, surely))
 
-    def _on_all_rows(self, defense: Defense) -> Trial:
-        if defense.family == "none":
-            return self.original
-        rows, unseen = _used(defense, self.everyone, self.original), held_out(self.everyone)
-        # Noise from a known seed can be taken out again.
-        seed = None if hasattr(defense.train, "noise_multiplier") else self.options.seed
-        return Trial.of(defense, rows, unseen, seed, self.original.model if defense.mask else None)
-
-
-def held_out(everyone: Records) -> Records:
-    return everyone.where(everyone.confirms & (everyone.role == NONMEMBER))
+    def _confirm(self, defense: Defense) -> None:
+        seed = release_seed(defense.trainer, self.options.seed)
+        final = _trained(defense, self.everyone, self.everyone.held_out, seed, self.original)
+        audit = final.audit_fully(self.options)
+        self.finalists.append(final)
+        if audit.outcome().passed and audit.rule_among(final.rows.confirms).outcome == "met":
+            self.recommended = final
 
 
-def _used(defense: Defense, rows: Records, plain: Trial) -> Records:
-    assert plain.audited
-    rank = plain.audited.report.risk["rank"].to_numpy() if defense.rows == "safest" else None
-    return rows.used_by(defense.rows, rank)
+def _trained(
+    defense: Defense, rows: Records, unseen: Records, seed: int | None, plain: Trial
+) -> Trial:
+    """`plain` is the undefended model of these rows, which ranks their risk and can be masked."""
+    quantiles = plain.audit.risk_quantiles() if plain.audit and defense.rows == "safest" else None
+    used = rows.used_by(defense.rows, quantiles)
+    return Trial.of(defense, used, unseen, seed, plain.model if defense.mask else None)

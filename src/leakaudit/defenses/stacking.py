@@ -6,16 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler
 from sklearn.utils import check_random_state, column_or_1d, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from leakaudit.models import records
-from leakaudit.models.outputs import aligned
+from leakaudit.models.outputs import aligned, final_step
+from leakaudit.models.parts import is_made_of_trees
 from leakaudit.models.predictor import Predictor, adapted
-from leakaudit.models.trainer import fitted
+from leakaudit.models.regularization import with_final_step
+from leakaudit.models.trainer import Trainer
 
 
 class StackedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -69,7 +74,7 @@ class StackedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = all(
-            not hasattr(part, "get_params") or get_tags(part).input_tags.sparse
+            Trainer.of(part).kind != "estimator" or get_tags(part).input_tags.sparse
             for part in self._first_layer()
         )
         return tags
@@ -101,5 +106,19 @@ class StackedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _fitted(learner: Any, X: Any, labels: NDArray[np.intp], seed: int) -> Any:
-    """None for a single class, which most learners refuse."""
-    return fitted(learner, X, labels, seed) if np.ptp(labels) else None
+    """Return None for a single class, which most learners refuse."""
+    return Trainer.of(learner).fit(X, labels, seed) if np.ptp(labels) else None
+
+
+def stacked(trainer: Trainer) -> Any:
+    """Stack the trainer's model with one of another kind."""
+    first, second = final_step(trainer.source), RandomForestClassifier()
+    if is_made_of_trees(first):
+        second = make_pipeline(SimpleImputer(), MaxAbsScaler(), LogisticRegression(max_iter=300))
+    elif trainer.kind == "torch":
+        second = make_pipeline(FunctionTransformer(_flattened), second)
+    return with_final_step(trainer.source, StackedClassifier(first, second))
+
+
+def _flattened(X: Any) -> Any:
+    return X.reshape(len(X), -1) if X.ndim > 2 else X

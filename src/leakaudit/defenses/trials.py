@@ -2,135 +2,137 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from rich.progress import Progress
 
-from leakaudit.core.pool import Pool
+from leakaudit.core.claims import bound_over_attacks
+from leakaudit.core.conclusion import judge
+from leakaudit.core.description import Description, Tprs
 from leakaudit.core.preparation import Prepared, prepare_inputs
+from leakaudit.defenses.canaries import Canaries
+from leakaudit.defenses.catalog import Defense
 from leakaudit.defenses.masking import Masked
-from leakaudit.defenses.menu import Defense
 from leakaudit.defenses.rows import MEMBER, NONMEMBER, Records
 from leakaudit.failures import Failures
-from leakaudit.findings import Estimate
-from leakaudit.membership.conclusion import conclude
+from leakaudit.findings import Estimate, Finding
+from leakaudit.membership.attacker import Attacker
+from leakaudit.membership.attacks import ATTACKS
+from leakaudit.membership.description import describe
 from leakaudit.membership.evaluation import run_attacks
 from leakaudit.membership.gathering import gather
+from leakaudit.membership.measurement import Attacked, MembershipResult, measure
 from leakaudit.membership.options import Options
 from leakaudit.models import records
 from leakaudit.models.predictor import Predictor, adapted
-from leakaudit.models.trainer import fitted
-from leakaudit.report.contents import AttackResult, PolicyResult
-from leakaudit.report.document import Report
+from leakaudit.report.contents import PolicyResult, RuleResult
 from leakaudit.stats.figures import mean, proportion, tpr_figure, tpr_name
 
-# Enough to show that a defense fails. It is never taken to show that one works.
+# A quick audit can show that a defense fails. It is never taken to show that one works.
 QUICK_ATTACKS = ("loss", "calibrated", "rmia", "lira", "label_only")
 QUICK_SHADOWS, QUICK_LABEL_QUERIES = 4, 8
 
 
 @dataclass(frozen=True)
-class Audited:
-    """`attacks` are those of `report`, measured on the rows that count."""
+class Audit:
+    """A full membership audit that has not been concluded."""
 
-    report: Report
-    pool: Pool
-    attacks: dict[str, AttackResult]
-    options: Options
-
-    @property
-    def tpr(self) -> Estimate:
-        name = tpr_name(self.options.policy.at_fpr)
-        return _highest(attack.metrics[name] for attack in self.attacks.values())
+    result: MembershipResult
+    attacked: Attacked
+    described: Description
+    failures: Failures
 
     @property
-    def outcome(self) -> PolicyResult | None:
-        return self.options.policy.judge(self.report.findings, self.attacks)
+    def doubts(self) -> list[Finding]:
+        return [one for one in self.described.findings + self.failures.findings if one.is_doubt]
 
-    @property
-    def obstacle(self) -> str:
-        """What would fail the policy at any TPR."""
-        # A value can be one person's in half of the rows, and not in all.
-        findings = [one for one in self.report.findings if one.code != "membership.stored_values"]
-        outcome = replace(self.options.policy, max_tpr=1.0).judge(findings, self.attacks)
-        return "" if outcome is None or outcome.passed else outcome.reason
+    def outcome(self, ignoring: str = "") -> PolicyResult:
+        """Judge the model as its own report would, but for any finding with the code `ignoring`."""
+        findings = [one for one in self.described.findings if one.code != ignoring]
+        rules = self.result.options.policy.rules(findings, self.described.tprs)
+        outcome = judge(list(rules), self.doubts)
+        assert outcome is not None
+        return outcome
 
-    def among(self, rows: NDArray[np.bool_]) -> "Audited":
-        pool, fpr = self.pool, self.options.policy.at_fpr
-        people, attacks = rows[pool.source][pool.one_row_each], {}
-        for name, attack in self.attacks.items():
-            roc = pool.roc(self.report.scores[name].to_numpy()[pool.source], people)
-            attacks[name] = replace(attack, metrics={tpr_name(fpr): tpr_figure(fpr).estimate(roc)})
-        return replace(self, attacks=attacks)
+    def rule_among(self, rows: NDArray[np.bool_]) -> RuleResult:
+        """Judge the limit on the TPR by these input rows alone."""
+        pool, policy = self.result.prepared.pool, self.result.options.policy
+        people, figure = rows[pool.source][pool.one_row_each], tpr_figure(policy.fpr)
+        rates = {
+            ATTACKS[name].title: figure.estimate(pool.roc(scores, people))
+            for name, scores in self.result.scores.items()
+        }
+        return next(policy.rules([], Tprs(rates, codes=())))
+
+    def risk_quantiles(self) -> NDArray[np.float64]:
+        """Place each input row between the riskiest, near 0, and the safest, at 1."""
+        assert self.attacked.risk is not None
+        rank = np.argsort(self.attacked.risk.order) + 1
+        return rank[self.result.prepared.pool.position] / len(rank)
+
+    def accused_rows(self) -> NDArray[np.bool_]:
+        pool, accused = self.result.prepared.pool, self.attacked.outcomes.accused
+        people = pool.candidates.people
+        return (accused if people is None else accused[people])[pool.position]
 
 
 @dataclass
 class Trial:
-    """`merits` has the utility on each of the non-members."""
+    """A model trained with a defense. `tpr` is its strongest attack's, in the latest audit."""
 
     defense: Defense
     rows: Records
     model: Any
-    merits: NDArray[Any]
-    audited: Audited | None = None
-    quick_tpr: Estimate | None = None
+    predictor: Predictor
+    utility_by_row: NDArray[Any]
+    tpr: Estimate = field(init=False)
+    audit: Audit | None = None
+    epsilon_bounds: dict[str, Estimate] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, defense: Defense, rows: Records, unseen: Records, seed: Any, model: Any = None
+        cls, defense: Defense, rows: Records, unseen: Records, seed: int | None, model: Any = None
     ) -> "Trial":
-        """Trains a model, unless one is given."""
-        own = rows.where(rows.role == MEMBER)
+        """Train a model, unless one is given, and measure its utility on the `unseen` rows."""
+        own, X = rows.with_role(MEMBER), records.copied(unseen.X)
         if model is None:
-            model = fitted(defense.train, own.X, own.y, seed, own.weights, own.tensors)
+            model = defense.trainer.fit(own.X, own.y, seed, own.weights, own.tensors)
         predictor = Predictor.of(adapted(model, own.tensors), own.X, own.y)
-        outputs = predictor.outputs(records.copied(unseen.X))
         if predictor.classes is None:
-            merits = 1 - (outputs - unseen.y) ** 2 / (unseen.y.var() or 1)
+            utility = 1 - (predictor.outputs(X) - unseen.y) ** 2 / (unseen.y.var() or 1)
         else:
-            merits = predictor.classes[outputs.argmax(axis=1)] == unseen.y
-        return cls(defense, rows, model, merits)
+            utility = predictor.classes[predictor.served_labels(X).argmax(axis=1)] == unseen.y
+        return cls(defense, rows, model, predictor, utility)
 
     @property
     def deployable(self) -> Any:
-        if self.defense.mask is None:
-            return self.model
-        own = self.rows.where(self.rows.role == MEMBER)
-        return Masked(
-            Predictor.of(adapted(self.model, own.tensors), own.X, own.y), self.defense.mask
-        )
+        return Masked(self.predictor, self.defense.mask) if self.defense.mask else self.model
 
     @property
     def utility(self) -> Estimate:
-        """Accuracy, or R squared."""
-        if self.merits.dtype == bool:
-            return proportion(int(self.merits.sum()), len(self.merits))
-        return mean(self.merits)
+        """The accuracy, or R squared for a regression."""
+        each = self.utility_by_row
+        return proportion(int(each.sum()), len(each)) if each.dtype == bool else mean(each)
 
-    @property
-    def tpr(self) -> Estimate:
-        tpr = self.audited.tpr if self.audited else self.quick_tpr
-        assert tpr is not None
-        return tpr
-
-    def audit(self, options: Options) -> Audited:
+    def audit_fully(self, options: Options) -> Audit:
         failures = Failures("membership")
-        with self._examined(options) as (prepared, options):
+        with self._prepared(options) as (prepared, options):
             gathered = gather(prepared, options, Progress(disable=True), failures)
-            report = conclude(prepared, gathered, options, failures)
-        if not report.attacks:
-            raise RuntimeError(f"No attack could be measured. {report.errors}")
-        report.provenance["defense"] = self.defense.name
-        self.audited = Audited(report, prepared.pool, report.attacks, options)
-        return self.audited
+            result = measure(prepared, gathered, options, failures)
+        if result.attacked is None:
+            raise RuntimeError(f"No attack could be measured. {failures.tracebacks}")
+        name = tpr_name(options.policy.fpr)
+        self.tpr = _highest(one[name] for one in result.attacked.comparison.metrics.values())
+        self.audit = Audit(result, result.attacked, describe(result), failures)
+        return self.audit
 
     def audit_quickly(self, options: Options, by_labels: Estimate | None = None) -> None:
         """`by_labels` saves running the label-only attack again behind another mask."""
-        failures, figure = Failures("membership"), tpr_figure(options.policy.at_fpr)
-        with self._examined(options) as (prepared, options):
+        failures, figure = Failures("membership"), tpr_figure(options.policy.fpr)
+        with self._prepared(options) as (prepared, options):
             attacks = [name for name in QUICK_ATTACKS if name in (options.asked or ())]
             attacks = [name for name in attacks if not (by_labels and name == "label_only")]
             options = replace(
@@ -141,26 +143,33 @@ class Trial:
         if failures.findings:
             raise RuntimeError(failures.tracebacks)
         rates = [figure.estimate(prepared.pool.roc(run.scores)) for run in runs.values()]
-        self.quick_tpr = _highest([*rates, by_labels] if by_labels else rates)
+        self.tpr = _highest([*rates, by_labels] if by_labels else rates)
+
+    def bound_epsilon(self, audit: Audit, seed: int) -> None:
+        """The attacks and the canaries each get half of the error rate."""
+        own = self.rows.with_role(MEMBER)
+        canaries = Canaries.trained_on(self.defense.trainer, own.X, own.y, own.tensors, seed)
+        attacks = bound_over_attacks(audit.attacked.comparison.rocs, share=0.5)
+        self.epsilon_bounds = {"attacks": attacks, "canaries": canaries.bound(share=0.5)}
 
     @contextmanager
-    def _examined(self, options: Options) -> Iterator[tuple[Prepared, Options]]:
-        defense, mask = self.defense, self.defense.mask
-        sets = [self.rows.where(self.rows.role == role) for role in (MEMBER, NONMEMBER)]
+    def _prepared(self, options: Options) -> Iterator[tuple[Prepared, Options]]:
+        rows, mask = self.rows, self.defense.mask
         options = replace(
             options,
-            train=defense.train,
+            train=self.defense.trainer,
             access=options.access if not mask else "labels" if mask.top == 0 else "scores",
             mask=mask,
-            claimed_epsilon=defense.epsilon,
-            ids=self.rows.ids,
-            person=self.rows.person,
-            sample_weight=self.rows.weights,
+            claimed_epsilon=self.defense.trainer.epsilon,
+            ids=rows.ids,
+            person=rows.person,
+            sample_weight=rows.weights,
         )
-        with prepare_inputs(self.model, sets[0].pair, sets[1].pair, options) as prepared:
+        members, nonmembers = (rows.with_role(role).pair for role in (MEMBER, NONMEMBER))
+        with prepare_inputs(self.model, members, nonmembers, options) as prepared:
             # Hiding scores earns no credit for what the labels still show.
-            also = ["label_only"] * bool(mask)
-            yield prepared, replace(options, attacks=prepared.setting.attacks(options) + also)
+            attacks = Attacker.of(prepared).attacks(options) + ["label_only"] * bool(mask)
+            yield prepared, replace(options, attacks=attacks)
 
 
 def _highest(rates: Iterable[Estimate]) -> Estimate:

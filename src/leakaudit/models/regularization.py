@@ -6,12 +6,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from leakaudit.models.boosters import library_of
 from leakaudit.models.outputs import final_step, is_a
+from leakaudit.models.trainer import Trainer
 
-Variant = tuple[str, Any]
+
+def variants_of(trainer: Trainer) -> dict[str, Any]:
+    """Return tighter versions of an estimator or a torch recipe, named by the changed setting."""
+    vary = _recipe_variants if trainer.kind == "torch" else _estimator_variants
+    return dict(vary(trainer.source))
 
 
 def _times(*factors: float, unset: float = 0) -> Callable[[Any], list[Any]]:
@@ -32,7 +38,7 @@ def _below(*limits: int) -> Callable[[Any], list[Any]]:
 
 
 def _settings(learner: Any) -> dict[str, Callable[[Any], list[Any]]]:
-    """For each setting, the values to try, given its present one."""
+    """Map each setting to a function from its present value to the values to try."""
     library, fewer = library_of(learner), _times(0.3, unset=100)
     if library == "lightgbm":
         leaves = _times(4, 12, unset=20)
@@ -66,9 +72,7 @@ def with_final_step(model: Any, step: Any) -> Any:
     return changed
 
 
-def estimator_variants(model: Any) -> Iterator[Variant]:
-    from sklearn.base import clone
-
+def _estimator_variants(model: Any) -> Iterator[tuple[str, Any]]:
     learner = final_step(model)
     for name, values in _settings(learner).items():
         now = learner.get_params().get(name)
@@ -77,7 +81,7 @@ def estimator_variants(model: Any) -> Iterator[Variant]:
             yield f"{name}={value}", with_final_step(model, changed)
 
 
-def recipe_variants(recipe: Any) -> Iterator[Variant]:
+def _recipe_variants(recipe: Any) -> Iterator[tuple[str, Any]]:
     for decay in (0.001, 0.01):
         optimizer = partial(_with_decay, recipe.optimizer, decay)
         yield f"weight_decay={decay}", replace(recipe, optimizer=optimizer)
