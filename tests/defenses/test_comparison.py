@@ -71,8 +71,8 @@ def test_an_unread_file_stops_a_recommendation_and_the_report_gives_the_remedy(m
     options = POLICY | {"access": None, "defenses": "masking"}
     report = compare_defenses(LogisticRegression().fit(*members), members, nonmembers, **options)
     assert (report.recommended, report.policy.passed) == (None, False)
-    assert "No defense can be recommended" in report.summary.also[0]
-    assert "access='scores'" in report.summary.also[0]
+    assert "No defense can be recommended" in report.summary.also[-1]
+    assert "access='scores'" in report.summary.also[-1]
     assert set(report.table["outcome"][1:]) == {"no help if the file is shared"}
 
 
@@ -91,9 +91,20 @@ def test_a_defense_that_leaves_a_rare_class_exposed_is_not_recommended():
     assert "100 in 100 in class 1" in report.summary.found
 
 
+class LeaksInScores(LogisticRegression):
+    """Its labels are a plain logistic model's, but it is surer of its own rows."""
+
+    def fit(self, X, y):
+        self.seen_ = X[:, 0]
+        return super().fit(X, y)
+
+    def decision_function(self, X):
+        return super().decision_function(X) * np.where(np.isin(X[:, 0], self.seen_), 3, 1)
+
+
 def test_labels_only_serves_the_labels_of_a_tuned_threshold():
-    members, nonmembers = split(1600, features=150)
-    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.3).fit(*members)
+    members, nonmembers = split(1600)
+    model = FixedThresholdClassifier(LeaksInScores(), threshold=0.45).fit(*members)
     report = compare_defenses(model, members, nonmembers, **POLICY | {"defenses": "masking"})
     assert report.table.index.tolist() == ["No defense", report.recommended]
     served = model.predict(nonmembers[0])
@@ -119,9 +130,16 @@ def test_a_claim_that_only_canaries_refute_is_not_recommended_and_seeds_are_secr
 
     def remembers_canaries(X_own, y_own):
         real, plain = np.r_[X, nonmembers[0]].sum(axis=1), LogisticRegression().fit(X_own, y_own)
-        kept = {key: label for key, label in zip(X_own.sum(axis=1), y_own) if key not in real}
+        kept = {
+            key: label
+            for key, label in zip(X_own.sum(axis=1), y_own, strict=True)
+            if key not in real
+        }
         return lambda X: np.array(
-            [kept.get(key, p) for key, p in zip(X.sum(axis=1), plain.predict_proba(X)[:, 1])]
+            [
+                kept.get(key, p)
+                for key, p in zip(X.sum(axis=1), plain.predict_proba(X)[:, 1], strict=True)
+            ]
         )
 
     false = Claiming(1, remembers_canaries)
@@ -163,7 +181,7 @@ def test_the_rows_that_confirm_play_no_part_in_the_choice(monkeypatch):
 def test_masking_gets_no_false_credit_and_nothing_is_recommended():
     members, nonmembers = split(1200, features=30)
     model = DecisionTreeClassifier(random_state=0).fit(*members)
-    options = POLICY | {"max_tpr": 0.2, "access": "scores", "defenses": "masking"}
+    options = POLICY | {"max_tpr": 0.2, "shadows": None, "defenses": "masking"}
     report = compare_defenses(model, members, nonmembers, **options)
     assert (report.recommended, report.model, report.policy.passed) == (None, None, False)
     assert "No defense meets the policy" in report.summary.also[0]
@@ -171,14 +189,21 @@ def test_masking_gets_no_false_credit_and_nothing_is_recommended():
     assert report.table["tpr"]["Labels only"] > 0.15
 
 
-def test_a_mask_that_suffices_is_handed_back_in_place():
-    members, nonmembers = split(1600, features=150)
+def test_a_model_that_meets_the_policy_is_its_own_recommendation():
+    members, nonmembers = split(600)
     model = LogisticRegression().fit(*members)
+    report = compare_defenses(model, members, nonmembers, **POLICY | {"defenses": "regularization"})
+    assert (report.recommended, report.model, report.policy.passed) == ("No defense", model, True)
+
+
+def test_a_mask_that_suffices_is_handed_back_in_place():
+    members, nonmembers = split(1600)
+    model = LeaksInScores().fit(*members)
     report = compare_defenses(
         model,
         members,
         nonmembers,
-        **POLICY | {"access": "scores", "defenses": "masking"},
+        **POLICY | {"defenses": "masking"},
     )
     assert report.recommended == "Labels only"
     assert set(report.model.predict_proba(members[0]).ravel()) == {0, 1}

@@ -44,7 +44,7 @@ def describe(search: Search) -> Description:
         detail = "Each was audited in full. Without a policy, none is recommended."
         described += _choice(Status.NOT_APPLICABLE, title, detail)
         described.advice = ["Give max_tpr to have the most accurate defense that meets it chosen."]
-    described.certainty += " Only differential privacy bounds every attack, beyond those run here."
+    described.certainty += " Other attacks may do better: only differential privacy bounds all."
     described += details.describe(search, rate, utility)
     described += search.baseline.result.prepared.origin(search.options.seed)
     described.provenance["access"] = search.baseline.result.prepared.access
@@ -86,7 +86,8 @@ def _undefended(original: Trial, audit: Audit) -> Description:
 
 
 def _identified(trial: Trial, audit: Audit) -> str:
-    words = f"{in_100(trial.tpr.numbers()[0])} of the people in the training data"
+    words = "at least " * bool(audit.doubts) + in_100(trial.tpr.numbers()[0])
+    words += " of the people in the training data"
     groups = audit.described.tprs.groups if audit.described.tprs else {}
     worst = max(groups, key=lambda name: groups[name].low or 0, default=None)
     if worst and (rate := groups[worst].value) and rate > trial.tpr.numbers()[0]:
@@ -102,8 +103,7 @@ def _choice(status: Status, title: str, detail: str) -> Description:
 
 
 def _rules(whose: str, audit: Audit) -> list[RuleResult]:
-    rules = audit.result.options.policy.rules(audit.described.findings, audit.described.tprs)
-    return [replace(one, rule=f"{whose}: {one.rule}") for one in rules]
+    return [replace(one, rule=f"{whose}: {one.rule}") for one in audit.outcome().rules]
 
 
 def _recommendation(
@@ -120,8 +120,8 @@ def _recommendation(
         described.rules = _rules("Your model", audit)
     else:
         detail = (
-            f"With it, the attacker identifies {_identified(chosen, audit)} {utility} changes by"
-            f" {value(change)}."
+            f"With it, the attacker identifies {_identified(chosen, audit)} {utility} goes from"
+            f" {value(original.utility)} to {value(chosen.utility)}."
         )
         title = f"Recommended instead: {chosen.defense.name}"
         described = _choice(Status.NONE_DETECTED, title, detail)
@@ -160,6 +160,8 @@ def _no_recommendation(search: Search) -> Description:
             " its predictions. If the file is never shared, compare again with access='scores'."
         )
     described = _choice(Status.INCONCLUSIVE, title, reason)
-    found = RuleResult("A defense that meets it", "unproven" if doubts else "failed", f"{title}.")
+    found = RuleResult(
+        "A defense that meets the policy", "unproven" if doubts else "failed", f"{title}."
+    )
     described.rules, described.advice = [*_rules("Your model", search.baseline), found], advice
     return described

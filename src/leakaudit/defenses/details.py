@@ -51,7 +51,7 @@ def _outcome(search: Search, trial: Trial) -> str:
         return "not confirmed"
     if search.fails(trial):
         return "fails the policy"
-    doubts = trial.audit.doubts if trial.audit else []
+    doubts = trial.audit.provisional.doubts if trial.audit else []
     return f"in doubt: {doubts[0].title.lower()}" if doubts else "not pursued"
 
 

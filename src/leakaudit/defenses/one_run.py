@@ -71,7 +71,7 @@ def _describe(run: Canaries, claimed: float, rule: str) -> Description:
     bound, power = run.bound(), _power(run, claimed)
     claim = claims.claim_finding(claimed, bound, "epsilon.claim", share=1)
     refuted = claim.status == Status.LEAK
-    shown = f"They show an epsilon of at least {bound.value:.3g}; the true one may be far larger."
+    shown = f"They put it at {bound.value:.3g} or more." if refuted else "That doesn't confirm it."
     return Description(
         findings=[replace(claim, threat_model=THREAT_MODEL), power],
         metrics={"epsilon": Metric("Epsilon, lower bound", bound)},

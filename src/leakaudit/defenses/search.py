@@ -92,15 +92,15 @@ class Search:
         if trial.audit is None:
             tpr = trial.tpr.high if surely else trial.tpr.value
             return tpr is None or tpr > (self.options.policy.max_tpr or 0)
-        # A value can be one person's in half of the rows, and not in all.
-        outcome = trial.audit.outcome(ignoring="membership.stored_values")
+        outcome = trial.audit.provisional.outcome()
         return not outcome.passed if surely else any(r.outcome == "failed" for r in outcome.rules)
 
     def _is_promising(self, trial: Trial, surely: bool) -> bool:
         if not trial.audit and not self.fails(trial, surely):
             with self.failures.of(f"The defense {trial.defense.name!r}"):
                 trial.audit_fully(self.options)
-        return bool(trial.audit and not trial.audit.doubts and not self.fails(trial, surely))
+        is_sound = trial.audit is not None and not trial.audit.provisional.doubts
+        return is_sound and not self.fails(trial, surely)
 
     def _confirm(self, defense: Defense) -> None:
         seed = release_seed(defense.trainer, self.options.seed)

@@ -39,7 +39,7 @@ def check_sensitivity(recipe: TorchRecipe, X: Any, y: Any) -> None:
         }
         inputs, labels, loss = recipe.tensors(records.take(X, rows), y[rows], module)
         with torch.no_grad():
-            outputs = torch.cat([module(part) for part in inputs.split(recipe.batch_size)])
+            outputs = torch.cat([module(part) for part in torch.split(inputs, recipe.batch_size)])
         _check_loss(loss, outputs, labels)
         is_independent = _is_independent(recipe, module, inputs, labels, loss)
     for name, now in _state(module):

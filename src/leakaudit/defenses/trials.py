@@ -49,10 +49,22 @@ class Audit:
     def doubts(self) -> list[Finding]:
         return [one for one in self.described.findings + self.failures.findings if one.is_doubt]
 
-    def outcome(self, ignoring: str = "") -> PolicyResult:
-        """Judge the model as its own report would, but for any finding with the code `ignoring`."""
-        findings = [one for one in self.described.findings if one.code != ignoring]
-        rules = self.result.options.policy.rules(findings, self.described.tprs)
+    @property
+    def provisional(self) -> "Audit":
+        """Leave out what only an audit of all the rows can settle.
+
+        That is whether the data is sound, and whether a stored value is one person's alone.
+        """
+        kept = [
+            one
+            for one in self.described.findings
+            if one.checks != "data" and one.code != "membership.stored_values"
+        ]
+        return replace(self, described=replace(self.described, findings=kept))
+
+    def outcome(self) -> PolicyResult:
+        """Judge the model as its own report would."""
+        rules = self.result.options.policy.rules(self.described.findings, self.described.tprs)
         outcome = judge(list(rules), self.doubts)
         assert outcome is not None
         return outcome
