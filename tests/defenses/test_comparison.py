@@ -59,7 +59,7 @@ def test_the_first_screen_agrees_with_the_recommended_models_own_report(compared
     own, tpr = compared.model_report, compared.metrics["recommended_tpr"]
     assert own.policy.passed
     assert tpr in [attack.metrics["tpr@0.1"] for attack in own.attacks.values()]
-    assert f"reaches {percent(tpr.value)}" in own.policy.rules[0].reason
+    assert f" {percent(tpr.value, 2)} " in own.policy.rules[0].reason
     assert [r.reason for r in compared.policy.rules[:-1]] == [r.reason for r in own.policy.rules]
     assert "Hold" not in " ".join([*own.summary.advice, *compared.summary.advice])
     assert compared.summary.advice[0].startswith("Don't release your model as it is")
