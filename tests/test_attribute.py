@@ -12,11 +12,19 @@ import torch
 from PIL import Image
 from safetensors.torch import save_model
 from scipy import sparse
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from torch import nn
 
-from leakaudit import InputError, Report, TorchRecipe, audit_attribute, audit_reconstruction
+from leakaudit import (
+    InputError,
+    Report,
+    TorchRecipe,
+    audit_attribute,
+    audit_reconstruction,
+    combine_reports,
+)
 from leakaudit.cli import main
 from tests.synthetic import forest, halves, people, people_pipeline
 
@@ -28,6 +36,10 @@ def table(n=1600, seed=0):
     return X, X["gene"] + X["a"] + X["weight"] + rng.normal(size=n)
 
 
+def doubts(report):
+    return [one.code.partition(".")[2] for one in report.findings if one.is_doubt and not one.test]
+
+
 def statuses(report):
     assert report.errors == ""
     return [item.status for item in report.findings[:3]]
@@ -37,7 +49,7 @@ def statuses(report):
 def test_only_an_overfit_regressor_has_a_member_gap(secret):
     members, nonmembers = halves(*table())
     smooth = audit_attribute(LinearRegression().fit(*members), members, nonmembers, secret=secret)
-    assert statuses(smooth) == ["none detected", "leak", "leak"]
+    assert statuses(smooth) == ["none detected", "noted", "noted"]
     assert (smooth.verdict, smooth.metrics["score"].low > 0.9) == ("none detected", True)
     assert smooth.metrics["reference"].value == pytest.approx(smooth.metrics["members"].value, 0.2)
     model = ExtraTreesRegressor(10, random_state=0).fit(*members)
@@ -73,9 +85,57 @@ def test_a_model_that_saw_neither_set_raises_few_alarms():
     for seed in range(1, 31):
         X, y = table(300, seed)
         sets = halves(X, y > 1)
-        verdicts.append(audit_attribute(model.predict_proba, *sets, secret="gene").verdict)
+        verdicts.append(
+            audit_attribute(model.predict_proba, *sets, secret="gene", train=model).verdict
+        )
     assert verdicts.count("leak") <= 2
     assert verdicts.count("none detected") >= 27
+
+
+def test_no_pass_without_a_reference_model():
+    sets = halves(*table(600))
+    report = audit_attribute(LinearRegression().fit(*sets[0]).predict, *sets, secret="gene")
+    assert (report.verdict, doubts(report)) == ("inconclusive", ["recipe"])
+
+
+def test_a_release_says_that_an_inference_holds_for_anyone():
+    sets = halves(*table(600))
+    report = audit_attribute(LinearRegression().fit(*sets[0]), *sets, secret="gene")
+    release = combine_reports({"attribute": report})
+    assert release.verdict == "none detected"
+    said = " ".join([release.summary.found, *release.summary.also])
+    assert "reveal their gene. This holds for anyone, in the training data or not." in said
+    coverage = {row[0]: row[2] for row in release.sections[1].table.rows}
+    assert (coverage["Attribute inference"], coverage["Inversion"]) == ("none detected", "noted")
+
+
+@pytest.mark.parametrize("constant", [DummyClassifier, DummyRegressor])
+def test_a_constant_model_gives_nothing_away(constant):
+    """With ties broken by the largest cell of the grid, a number's guess beat the marginal's."""
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(800, 2)), rng.lognormal(size=(800, 2)), rng.poisson(9, (800, 2))]
+    sets = halves(X, rng.integers(2, size=800))
+    model = constant().fit(*sets[0])
+    for column in range(X.shape[1]):
+        report = audit_attribute(model, *sets, secret=column)
+        assert all(one.estimates["gain"].value <= 0 for one in report.findings[1:3])
+        assert report.metrics["score"] == report.metrics["marginal"]
+
+
+def test_those_with_a_rare_secret_are_not_averaged_away():
+    """The model remembers only the members who have the rare value."""
+    rng = np.random.default_rng(0)
+    X, y = np.c_[rng.random(4000) < 0.03, np.arange(4000)].astype(float), rng.integers(2, size=4000)
+    remembered = (X[:, 0] == 1) & (X[:, 1] < 2000)
+
+    def model(asked):
+        rows = asked[:, 1].astype(int)
+        return np.where(remembered[rows] & (asked[:, 0] == 1), 0.1 + 0.8 * y[rows], 0.5)
+
+    report = audit_attribute(model, *halves(X, y), secret=0)
+    assert (report.verdict, report.severity) == ("leak", "high")
+    assert report.metrics["member_gap"].value < 0.05 < 0.8 < report.metrics["worst_group_gap"].low
+    assert "who share a value of column 0" in report.summary.found
 
 
 def test_equal_rows_do_not_turn_the_attacks_against_the_truth():
@@ -155,5 +215,21 @@ def test_classes_are_reconstructed_beside_a_reference_models(tmp_path, monkeypat
 
 def test_a_model_that_saw_neither_set_shows_the_classes_but_no_member():
     report = audit_reconstruction(RECIPE(*pictures(2)), pictures(0), pictures(1))
-    assert [item.status for item in report.findings[:2]] == ["none detected", "leak"]
-    assert report.verdict == "none detected"
+    gap, classes = report.findings[:2]
+    assert (gap.test.rejects, classes.status) == (False, "noted")
+    assert (report.verdict, doubts(report)) == ("inconclusive", ["recipe"])
+
+
+def test_nonmembers_of_lower_contrast_are_no_leak():
+    X, y = pictures(1)
+    report = audit_reconstruction(RECIPE(*pictures(2)), pictures(0), (X * 0.7, y))
+    assert report.findings[0].test.rejects
+    assert (report.verdict, doubts(report)) == ("inconclusive", ["split", "recipe"])
+
+
+def test_a_model_that_hides_its_gradients_does_not_pass():
+    model = RECIPE(*pictures(0))
+    model.register_forward_hook(lambda _, __, logits: logits.round(decimals=2))
+    report = audit_reconstruction(model, pictures(0), pictures(1))
+    assert (report.verdict, report.lower_bounds) == ("inconclusive", True)
+    assert "gradients" in doubts(report)

@@ -1,6 +1,5 @@
 """Guessing each record's secret. No attack knows who is a member, or the record's own secret."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,63 +10,77 @@ from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
 from leakaudit.attribute.secret import Secret
+from leakaudit.core.options import RunOptions
+from leakaudit.core.preparation import Prepared
 from leakaudit.models.features import as_numbers, comparable
 from leakaudit.models.predictor import Predictor
 from leakaudit.numerics.threads import in_threads
 from leakaudit.shadows.candidates import Candidates
+from leakaudit.shadows.choosing import recipe_for
+from leakaudit.shadows.recipes import Shadow
 
 Guesses = NDArray[np.intp]
+# It has a row for each value of the secret, and a column for each record.
+Grid = NDArray[np.float64]
 FOLDS, MOST_EXAMPLES, MOST_PER_TREE = 3, 60_000, 10_000
 
 
-@dataclass(frozen=True)
-class Answers:
-    """A model's answers with each value as the secret. Both arrays are values by records.
+def query_each_value(
+    model: Predictor, candidates: Candidates, secret: Secret, trained_on: Any, real: Any
+) -> tuple[Grid, Grid]:
+    """Return the true label's log-likelihood, and how far the outputs are from the `real` ones.
 
-    `fit` is the log-likelihood of the true label, and `distance` how far the outputs are from
-    those for the real record.
+    A regression's training error is taken as published, as Fredrikson et al. did.
     """
-
-    fit: NDArray[np.float64]
-    distance: NDArray[np.float64]
-
-    @classmethod
-    def of(
-        cls, model: Predictor, candidates: Candidates, secret: Secret, trained_on: NDArray[np.bool_]
-    ) -> "Answers":
-        """A regression's training error is taken as published, as Fredrikson et al. did."""
-        real, rows = candidates.query(model), np.arange(len(trained_on))
-        fit, distance = np.empty((2, len(secret.donors), len(rows)))
-        for value in range(len(secret.donors)):
-            outputs = candidates.query(model, secret.filled(candidates.X, value))
-            if candidates.regression:
-                error = np.sqrt(np.mean((real - candidates.y)[trained_on] ** 2))
-                residuals = (outputs - candidates.y) / max(error, 1e-3 * candidates.scale)
-                fit[value], distance[value] = -(residuals**2) / 2, np.abs(outputs - real)
-            else:
-                fit[value] = np.maximum(outputs[rows, candidates.labels], -30)
-                distance[value] = np.abs(np.exp(outputs) - np.exp(real)).sum(axis=1)
-        return cls(fit, distance)
+    rows = np.arange(len(trained_on))
+    fit, distance = np.empty((2, len(secret.donors), len(rows)))
+    for value in range(len(secret.donors)):
+        outputs = candidates.query(model, secret.filled(candidates.X, value))
+        if candidates.regression:
+            error = np.sqrt(np.mean((real - candidates.y)[trained_on] ** 2))
+            residuals = (outputs - candidates.y) / max(error, 1e-3 * candidates.scale)
+            fit[value], distance[value] = -(residuals**2) / 2, np.abs(outputs - real)
+        else:
+            fit[value] = np.maximum(outputs[rows, candidates.labels], -30)
+            distance[value] = np.abs(np.exp(outputs) - np.exp(real)).sum(axis=1)
+    return fit, distance
 
 
-def marginal(secret: Secret) -> Guesses:
-    return np.repeat(secret.guess(secret.prior[:, None]), len(secret.nearest))
+def from_score(distance: Grid, secret: Secret) -> Guesses:
+    """Guess the value that reproduces the score, or of several, the one most often right."""
+    closest = distance <= distance.min(axis=0) * (1 + 1e-9)
+    return np.asarray((closest * secret.hits.sum(axis=1)[:, None]).argmax(axis=0))
 
 
-def from_score(answers: Answers, secret: Secret) -> Guesses:
-    """The value that reproduces the score; of several, the commonest."""
-    closest = answers.distance <= answers.distance.min(axis=0) * (1 + 1e-9)
-    return np.asarray((closest * secret.prior[:, None]).argmax(axis=0))
+def fredrikson(fit: Grid, secret: Secret) -> Guesses:
+    return secret.guess(softmax(fit, axis=0) * secret.prior[:, None])
 
 
-def fredrikson(answers: Answers, secret: Secret) -> Guesses:
-    return secret.guess(softmax(answers.fit, axis=0) * secret.prior[:, None])
+def likelihood(fit: Grid, secret: Secret) -> Guesses:
+    """Leave out the prior, which keeps the other attacks from ever guessing a rare value."""
+    return secret.guess(softmax(fit, axis=0))
 
 
-def belief_without_model(
-    candidates: Candidates, secret: Secret, seed: int, workers: int
-) -> NDArray[np.float64]:
-    """From the other columns and the label, by the trees that didn't see the record."""
+def reference_fits(
+    prepared: Prepared, secret: Secret, half: NDArray[np.bool_], options: RunOptions
+) -> tuple[Grid, Grid]:
+    """Train a model on each half of the pool. Return each record's IN and OUT log-likelihoods."""
+    assert prepared.trainer
+    candidates = prepared.pool.candidates
+    recipe = recipe_for(candidates, prepared.trainer, prepared.target.classes, fleets=False)
+    recipe.prepare()
+
+    def ask(trained_on: NDArray[np.bool_]) -> Grid:
+        model = recipe.model(Shadow(0, trained_on, options.seed % 2**31))
+        real = candidates.query(model) if candidates.regression else 0.0
+        return query_each_value(model, candidates, secret, trained_on, real)[0]
+
+    first, second = in_threads(ask, [half, ~half], options.cores if recipe.threaded else 1)
+    return np.where(half, first, second), np.where(half, second, first)
+
+
+def belief_without_model(candidates: Candidates, secret: Secret, seed: int, workers: int) -> Grid:
+    """Predict the secret from the other columns and the label, by a forest's out-of-bag votes."""
     others = comparable(as_numbers(secret.others(candidates.X)))
     label = (candidates.y if candidates.regression else candidates.labels)[:, None]
     join: Any = partial(sparse.hstack, format="csr") if sparse.issparse(others) else np.hstack
@@ -85,26 +98,22 @@ def belief_without_model(
     return np.asarray(belief / belief.sum(axis=0))
 
 
-def lots(candidates: Candidates, seed: int) -> NDArray[np.intp]:
-    """A random number for each person. One from a record's hash would depend on its secret."""
+def random_ranks(candidates: Candidates, seed: int) -> NDArray[np.intp]:
+    """Put the people in a random order. An order by the records' hashes would depend on secrets."""
     people = np.arange(len(candidates.labels)) if candidates.people is None else candidates.people
     return np.random.default_rng([seed, 8]).permutation(people.max() + 1)[people]
 
 
 def learned(
-    answers: Answers,
-    secret: Secret,
-    belief: NDArray[np.float64],
-    lot: NDArray[np.intp],
-    workers: int,
+    fit: Grid, secret: Secret, belief: Grid, ranks: NDArray[np.intp], workers: int
 ) -> Guesses:
-    """Learns, on other people, how the true value stands out among a record's answers."""
-    fit, fold, order = answers.fit, lot % FOLDS, np.argsort(lot)
+    """Learn, on other people, how the true value stands out among a record's log-likelihoods."""
+    fold, order = ranks % FOLDS, np.argsort(ranks)
     relative = np.log(softmax(fit, axis=0) + 1e-12)
-    rivals = np.sort(fit, axis=0)[-2:]
-    lead = fit - np.where(fit == rivals[1], *rivals)
+    top_two = np.sort(fit, axis=0)[-2:]
+    margin = fit - np.where(fit == top_two[1], *top_two)
     prior = np.broadcast_to(secret.prior[:, None], fit.shape)
-    features = np.stack([fit, relative, lead, np.log(belief) + relative, belief, prior], axis=-1)
+    features = np.stack([fit, relative, margin, np.log(belief) + relative, belief, prior], axis=-1)
 
     def guess(held_out: int) -> Guesses:
         rows = order[((fold != held_out) & secret.known)[order]][: MOST_EXAMPLES // len(fit)]
@@ -115,7 +124,7 @@ def learned(
         odds = learner.decision_function(asked.reshape(-1, asked.shape[2]))
         return np.asarray(odds.reshape(asked.shape[:2]).argmax(axis=0))
 
-    guesses = np.empty(len(lot), np.intp)
+    guesses = np.empty(len(ranks), np.intp)
     for held_out, made in enumerate(in_threads(guess, range(FOLDS), workers)):
         guesses[fold == held_out] = made
     return guesses

@@ -1,4 +1,4 @@
-"""The input that a torch classifier is surest of, for each class (Fredrikson et al. 2015)."""
+"""Model inversion: the input that a classifier is surest of (Fredrikson et al. 2015)."""
 
 import io
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from leakaudit.models.pytorch.module import TorchModel
+from leakaudit.models.predictor import Predictor
 from leakaudit.models.pytorch.tensors import scores_of
 from leakaudit.models.reading import Kind
 
@@ -17,39 +17,41 @@ from leakaudit.models.reading import Kind
 REACH, STEPS, TILE = 0.5, 40, 64
 
 
-def inverted(
-    model: TorchModel, kind: Kind | None, classes: int, X: NDArray[Any]
-) -> NDArray[np.float64]:
-    """One change from the mean of `X` per class. Nothing else of `X` is used but its scale."""
+def invert(predictor: Predictor, X: NDArray[Any]) -> NDArray[np.float64]:
+    """Return each class's change from the mean picture, flat. `X` gives that mean and a scale."""
+    assert predictor.classes is not None
+    # The first query settles whether the outputs are logits or probabilities.
+    predictor.outputs(X[:64])
+    model, kind, classes = predictor.model, predictor.kind, len(predictor.classes)
     mean = X.mean(axis=0, dtype=np.float64)
     pictures: list[NDArray[np.float64]] = []
     radius = REACH * float(np.sqrt(X.var(axis=0, dtype=np.float64).sum()))
     with model.evaluating(), torch.enable_grad():
         for start in model.batches(np.broadcast_to(mean, (classes, *mean.shape))):
-            goal = torch.arange(len(start), device=start.device) + len(pictures)
+            wanted = torch.arange(len(start), device=start.device) + len(pictures)
             change = torch.zeros_like(start, requires_grad=True)
             for _ in range(STEPS):
-                odds = _log_odds(scores_of(model.module(start + change)), kind, goal)
-                (slope,) = torch.autograd.grad(odds.sum(), change)
+                odds = _log_odds(scores_of(model.module(start + change)), kind, wanted)
+                (gradient,) = torch.autograd.grad(odds.sum(), change)
                 with torch.no_grad():
-                    change += torch.renorm(slope * 1e12, 2, 0, radius / 8)
+                    change += torch.renorm(gradient * 1e12, 2, 0, radius / 8)
                     change.copy_(torch.renorm(change, 2, 0, radius))
             pictures.extend(change.detach().double().cpu().numpy())
-    return np.array(pictures)
+    return np.nan_to_num(pictures).reshape(classes, -1)
 
 
-def _log_odds(outputs: torch.Tensor, kind: Kind | None, goal: torch.Tensor) -> torch.Tensor:
-    """Unlike the probability, these don't stop rising."""
+def _log_odds(outputs: torch.Tensor, kind: Kind | None, wanted: torch.Tensor) -> torch.Tensor:
+    """Return the wanted classes' log-odds, which unlike probabilities don't saturate."""
     outputs = outputs.reshape(len(outputs), -1)
     if outputs.shape[1] == 1:
-        return outputs[:, 0] * (2 * goal - 1)
+        return outputs[:, 0] * (2 * wanted - 1)
     logits = outputs.clamp_min(1e-30).log() if kind == "probabilities" else outputs
-    own = logits.gather(1, goal[:, None])[:, 0]
-    return own - logits.scatter(1, goal[:, None], -torch.inf).logsumexp(1)
+    own = logits.gather(1, wanted[:, None])[:, 0]
+    return own - logits.scatter(1, wanted[:, None], -torch.inf).logsumexp(1)
 
 
 def contact_sheet(columns: Sequence[NDArray[Any]], shape: Sequence[int]) -> bytes:
-    """A PNG with a row per class. `shape` is a picture's, with any channels first or last."""
+    """Draw a PNG with a row per class. In a picture's `shape`, channels are first or last."""
     tiles = np.stack(columns, axis=1).reshape(-1, len(columns), *shape)
     if len(shape) == 2:
         tiles = tiles[..., None]

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from leakaudit.errors import InputError, listing
 from leakaudit.models import records
+from leakaudit.report.numbers import percent
 from leakaudit.spellings import spelling
 
 MOST_CODES, MOST_CATEGORIES, GRID = 12, 256, 32
@@ -19,10 +20,10 @@ NEAR = 0.25
 
 @dataclass(frozen=True)
 class Secret:
-    """Each value to try is taken from one of the `donors`, so it is one that the model knows.
+    """The values to try are those of the rows in `donors`, so the model knows each of them.
 
-    `nearest` is each record's closest such value, or -1 if its secret is missing. `hits` is
-    values by records: whether that guess is right.
+    `nearest` is each record's closest such value, or -1 if its secret is missing. `hits` says, for
+    each value and each record, whether that guess is right.
     """
 
     name: str
@@ -48,7 +49,7 @@ class Secret:
             raise InputError(f"{name} has one value or none, so there is nothing to infer.")
         is_number = len(columns) == 1 and first.dtype.kind in "iuf"
         if tolerance is not None and not (is_number and tolerance > 0):
-            raise InputError("tolerance is a number above 0, for a secret that is one number.")
+            raise InputError("tolerance must be above 0, and needs a secret that is one number.")
         if is_number and (tolerance or count > MOST_CODES):
             return cls._of_numbers(name, columns, table, known, tolerance)
         if count > MOST_CATEGORIES:
@@ -66,7 +67,7 @@ class Secret:
         values = table.iloc[:, 0].to_numpy(float, na_value=np.nan)
         tolerance = tolerance or float(f"{NEAR * values[known].std():.2g}")
         ordered = known[np.argsort(values[known])]
-        # Quantiles cover the crowd, and even steps the tails.
+        # Quantiles cover the common values, and even steps cover the tails.
         steps = np.linspace(values[ordered[0]], values[ordered[-1]], GRID // 2)
         quantiles = (np.arange(GRID // 2) + 0.5) * len(ordered) // (GRID // 2)
         picked = ordered[np.r_[np.searchsorted(values[ordered], steps), quantiles.astype(int)]]
@@ -74,6 +75,24 @@ class Secret:
         distance = np.abs(values[donors, None] - values)
         nearest = np.where(np.isnan(values), -1, distance.argmin(axis=0))
         return cls(name, columns, donors, nearest, distance <= tolerance, tolerance, table)
+
+    @property
+    def goal(self) -> str:
+        """What an attacker must get right, in words."""
+        return self.name + (f", to within {self.tolerance:g}," if self.tolerance else "")
+
+    def groups(self) -> dict[str, NDArray[np.bool_]]:
+        """Group the records by their secret, under names that hold none of its values."""
+        if self.tolerance:
+            rank = self.table.iloc[:, 0].astype(float).rank(pct=True).to_numpy()
+            ends = {"lowest": rank <= 0.2, "highest": rank > 0.8}
+            return {f"the fifth with the {end} {self.name}": own for end, own in ends.items()}
+        shares, by_frequency = self.prior, enumerate(np.argsort(-self.prior), 1)
+        return {
+            f"the {percent(shares[at], 2)} who share a value of {self.name} (number {place} by"
+            " frequency)": self.hits[at]
+            for place, at in by_frequency
+        }
 
     @property
     def known(self) -> NDArray[np.bool_]:
@@ -85,17 +104,17 @@ class Secret:
         return np.asarray(counts / counts.sum())
 
     def guess(self, belief: NDArray[np.floating]) -> NDArray[np.intp]:
-        """The value likeliest to be right. `belief` is values by records, in any unit."""
+        """Pick the value likeliest to be right. `belief` weighs each value for each record."""
         return np.asarray((self.hits[:, self.donors] @ belief).argmax(axis=0))
 
     def is_right(self, guesses: NDArray[np.intp]) -> NDArray[np.bool_]:
         return np.asarray(self.hits[guesses, np.arange(len(guesses))])
 
-    def spelled(self, guesses: NDArray[np.intp]) -> NDArray[Any]:
+    def as_text(self, guesses: NDArray[np.intp]) -> NDArray[Any]:
         return self.table.iloc[self.donors].astype(str).agg(", ".join, axis=1).to_numpy()[guesses]
 
     def filled(self, X: Any, value: int) -> Any:
-        """`X` with one of the values as everyone's secret."""
+        """Return a copy of `X` in which everyone's secret has this value."""
         donor = np.full(X.shape[0], self.donors[value])
         if (frame := records.as_frame(X)) is not None:
             given = records.as_frame(records.take(X, donor))

@@ -1,7 +1,7 @@
 """`leakaudit attribute` and `leakaudit reconstruct`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -35,22 +35,29 @@ def command(
     n_jobs: o.Jobs = -1,
 ) -> None:
     """Audit whether a model gives away one column of its training rows."""
-    given: dict[str, Any] = dict(locals())
     from leakaudit.attribute.audit import audit_attribute
     from leakaudit.cli.output import check_output_folder, finish
-    from leakaudit.cli.sets import load_given
+    from leakaudit.cli.sets import load
 
     check_output_folder(out, [Path(model), members, nonmembers])
-    loaded, notes = load_given(given)
+    files = [members, nonmembers]
+    loaded = load(model, files, label, names, train, module, trust, [person, ids], sample_weight)
     report = audit_attribute(
         loaded.model,
         loaded.sets[0],
         loaded.sets[1],
         secret=[secret] if secret in loaded.features else o.listed(secret) or [secret],
         columns=loaded.features or None,
-        classes=loaded.classes(o.listed(classes)),
-        **notes,
-        **o.passed_on(given, "tolerance outputs fail_on_leak seed n_jobs"),
+        classes=loaded.classes(classes),
+        tolerance=tolerance,
+        train=loaded.train,
+        outputs=outputs,
+        sample_weight=loaded.weights(sample_weight),
+        person=loaded.pair(person),
+        ids=loaded.pair(ids),
+        fail_on_leak=fail_on_leak,
+        seed=seed,
+        n_jobs=n_jobs,
     )
     finish(report, out)
 
@@ -72,23 +79,23 @@ def reconstruct_command(
     seed: o.Seed = 0,
 ) -> None:
     """Reconstruct the classes of a torch image classifier."""
-    given: dict[str, Any] = dict(locals())
     from leakaudit import audit_reconstruction
     from leakaudit.cli.output import check_output_folder, finish
-    from leakaudit.cli.sets import load_given
+    from leakaudit.cli.sets import load
 
     sides = o.listed(shape) or []
     if not all(side.isdecimal() for side in sides):
         raise InputError(f"--shape is {shape!r}. Give whole numbers, such as 28,28 or 3,32,32.")
     check_output_folder(out, [Path(model), members, nonmembers])
-    loaded, _ = load_given(given)
+    loaded = load(model, [members, nonmembers], label, names, train, module)
     report = audit_reconstruction(
         loaded.model,
         loaded.sets[0],
         loaded.sets[1],
         train=loaded.train,
         shape=list(map(int, sides)),
-        classes=loaded.classes(o.listed(classes)),
-        **o.passed_on(given, "fail_on_leak seed"),
+        classes=loaded.classes(classes),
+        fail_on_leak=fail_on_leak,
+        seed=seed,
     )
     finish(report, out)
