@@ -135,7 +135,7 @@ def test_those_with_a_rare_secret_are_not_averaged_away():
     report = audit_attribute(model, *halves(X, y), secret=0)
     assert (report.verdict, report.severity) == ("leak", "high")
     assert report.metrics["member_gap"].value < 0.05 < 0.8 < report.metrics["worst_group_gap"].low
-    assert "who share a value of column 0" in report.summary.found
+    assert "no. 2 most common column 0" in report.summary.found
 
 
 def test_equal_rows_do_not_turn_the_attacks_against_the_truth():

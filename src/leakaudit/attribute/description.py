@@ -33,6 +33,14 @@ ABOUT_TABLE = (
     " having been in the training data. The controls should have none."
 )
 ANYONE = "This holds for anyone, in the training data or not."
+NARROW_TOLERANCE = Finding(
+    "attribute.tolerance",
+    Status.INCONCLUSIVE,
+    "The tolerance is too narrow",
+    "For most people, none of the values that were tried is near enough to count as right.",
+    "Give a wider tolerance, or leave it out.",
+    checks="attacker",
+)
 
 
 def describe(result: AttributeResult, secret: Secret, pool: Pool) -> Description:
@@ -47,6 +55,8 @@ def describe(result: AttributeResult, secret: Secret, pool: Pool) -> Description
         "Give more records. For a number, choose a tolerance that some guesses meet and some miss."
         " If the model gives away everyone's value, leave the column out.",
     )
+    if secret.hits.any(axis=0)[secret.known].mean() < 0.5:
+        described.findings.append(NARROW_TOLERANCE)
     for name, title in ON_NONMEMBERS.items():
         if name in rates:
             described.metrics[name] = Metric(
@@ -88,7 +98,7 @@ def _member_gap(result: AttributeResult, secret: Secret) -> Description:
     if worst:
         metrics["worst_group_gap"] = Metric("Member gap in the most exposed group", worst.estimate)
         detail += (
-            f" The clearest gap in a group is {with_interval(worst.estimate)}, in {worst.group}."
+            f" The clearest gap in a group is {with_interval(worst.estimate)}, among {worst.group}."
         )
     summary = ""
     if leak := gaps.leak:
@@ -96,7 +106,7 @@ def _member_gap(result: AttributeResult, secret: Secret) -> Description:
             f"Being in the training data makes a person's {secret.name} easier to guess: it is"
             f" guessed right for an extra {in_100(leak.estimate.numbers()[0])}"
         )
-        overall = f" in {leak.group}, and {in_100(max(0, gap.numbers()[0]))} overall"
+        overall = f" among {leak.group}, and {in_100(max(0, gap.numbers()[0]))} overall"
         summary += "." if leak is whole else f"{overall}."
     finding = Finding(
         "attribute.member_gap",

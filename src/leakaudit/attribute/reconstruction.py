@@ -80,7 +80,7 @@ def _describe(result: ReconstructionResult, shape: Sequence[int]) -> Description
     )
     if worst := gaps.worst:
         metrics["worst_class_auc"] = Metric("AUC in the most exposed class", worst.estimate)
-        detail += f" It is clearest in {worst.group}, at {with_interval(worst.estimate)}."
+        detail += f" The most exposed is {worst.group}, at {with_interval(worst.estimate)}."
     roc = (leak or gaps.whole).roc
     gap = Finding(
         "reconstruction.member_gap",

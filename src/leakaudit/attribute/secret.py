@@ -10,7 +10,6 @@ from scipy import sparse
 
 from leakaudit.errors import InputError, listing
 from leakaudit.models import records
-from leakaudit.report.numbers import percent
 from leakaudit.spellings import spelling
 
 MOST_CODES, MOST_CATEGORIES, GRID = 12, 256, 32
@@ -43,7 +42,7 @@ class Secret:
         codes, first = np.full(len(table), -1), table.iloc[:, 0]
         groups = table.iloc[known].groupby(list(table.columns), observed=True, sort=False)
         codes[known] = groups.ngroup()
-        name = ", ".join(one if isinstance(one, str) else f"column {one}" for one in wanted)
+        name = ", ".join(f"column {one}" if str(one).isdecimal() else str(one) for one in wanted)
         count = codes.max() + 1
         if count < 2:
             raise InputError(f"{name} has one value or none, so there is nothing to infer.")
@@ -86,12 +85,10 @@ class Secret:
         if self.tolerance:
             rank = self.table.iloc[:, 0].astype(float).rank(pct=True).to_numpy()
             ends = {"lowest": rank <= 0.2, "highest": rank > 0.8}
-            return {f"the fifth with the {end} {self.name}": own for end, own in ends.items()}
-        shares, by_frequency = self.prior, enumerate(np.argsort(-self.prior), 1)
+            return {f"the 20% with the {end} {self.name}": own for end, own in ends.items()}
         return {
-            f"the {percent(shares[at], 2)} who share a value of {self.name} (number {place} by"
-            " frequency)": self.hits[at]
-            for place, at in by_frequency
+            f"those with the {'' if place == 1 else f'no. {place} '}most common {self.name}": own
+            for place, own in enumerate(self.hits[np.argsort(-self.prior)], 1)
         }
 
     @property
