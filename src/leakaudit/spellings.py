@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 
 NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
-STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 MISSING = ("", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")
 
 
 def spelling(name: object) -> str:
-    """A name without the differences that people don't mean: case, padding and separators."""
+    """Normalize a name's case, padding and separators."""
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", str(name))).strip().casefold()
 
 
 def match_categories(cells: "pd.Series[Any]", categories: tuple[Any, ...]) -> "pd.Series[Any]":
-    """Each cell as the category that it spells. Other cells stay as they are."""
+    """Replace each cell with the category that it spells. Other cells stay as they are."""
     named = [category for category in categories if not pd.isna(category)]
     missing = next((category for category in categories if pd.isna(category)), np.nan)
     numeric = not any(isinstance(category, str) for category in named)
 
-    def loosely(text: str) -> object:
-        text = unicodedata.normalize("NFKC", text).translate(STRAIGHT).strip().casefold()
+    def normalize(text: str) -> object:
+        text = unicodedata.normalize("NFKC", text).translate(STRAIGHT_QUOTES).strip().casefold()
         if numeric and text in ("true", "false"):
             return float(text == "true")
         if numeric and re.fullmatch(NUMBER, text):
@@ -34,17 +34,17 @@ def match_categories(cells: "pd.Series[Any]", categories: tuple[Any, ...]) -> "p
     exact = {str(category): category for category in named}
     loose: dict[object, list[Any]] = {}
     for text, category in exact.items():
-        loose.setdefault(loosely(text), []).append(category)
+        loose.setdefault(normalize(text), []).append(category)
 
     def category_of(cell: Any) -> Any:
         text = "" if pd.isna(cell) else str(cell)
         if text in exact:
             return exact[text]
-        if len(near := loose.get(loosely(text), [])) == 1:
+        if len(near := loose.get(normalize(text), [])) == 1:
             return near[0]
         if text.strip().casefold() in MISSING:
             return missing
-        return loosely(text) if numeric else text.strip()
+        return normalize(text) if numeric else text.strip()
 
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     values = np.array([category_of(cell) for cell in distinct], dtype=object)[codes]

@@ -11,7 +11,7 @@ MOST_EXPANSION, ANY_EXPANSION_BYTES = 500, 2**28
 
 
 def check_archive(path: Path) -> None:
-    """`zipfile` reads no more of a member than the size that it declares."""
+    """Refuse an archive by its declared sizes, since `zipfile` reads no more than those."""
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
     most = min(MOST_BYTES, max(ANY_EXPANSION_BYTES, MOST_EXPANSION * path.stat().st_size))

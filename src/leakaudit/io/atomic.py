@@ -17,7 +17,7 @@ def private_folder(path: Path) -> Path:
 
 @contextmanager
 def replacing_together(obsolete: list[Path]) -> Iterator[Callable[[Path, bool], BinaryIO]]:
-    """Gives a function that opens a file, for its owner alone or not.
+    """Yield `create(path, private)`, which opens a new file that is to replace `path`.
 
     When the block ends without an error, `obsolete` files are removed, and then the new ones
     take their places in the order opened.
@@ -42,6 +42,6 @@ def replacing_together(obsolete: list[Path]) -> Iterator[Callable[[Path, bool], 
 
 @contextmanager
 def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` when the block ends without an error."""
+    """Open a file that replaces `path` when the block ends without an error."""
     with replacing_together([]) as create, create(path, private) as file:
         yield file

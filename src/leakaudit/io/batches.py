@@ -15,7 +15,7 @@ CELLS_IN_A_BATCH = 2**20
 
 @dataclass(frozen=True)
 class Cells:
-    """`batches` have a column for each of `names`, by position, and row numbers from 1."""
+    """Each batch has a column per name, in order, and its index counts rows from 1."""
 
     names: list[str]
     batches: Iterator[pd.DataFrame]
@@ -35,14 +35,14 @@ def batches_of(rows: Iterable[Sequence[str]], width: int) -> Iterator[pd.DataFra
         for at, row in enumerate(batch):
             if len(row) != width:
                 if "".join(row).strip():
-                    raise ragged(done + at + 1, len(row), width)
+                    raise ragged_row_error(done + at + 1, len(row), width)
                 batch[at] = [""] * width
         columns = [pa.array(column, pa.string()) for column in zip(*batch, strict=True)]
         yield numbered(pa.table(columns, list(map(str, range(width)))), done)
         done += len(batch)
 
 
-def ragged(row: int, cells: int, width: int) -> InputError:
+def ragged_row_error(row: int, cells: int, width: int) -> InputError:
     return InputError(
         f"Row {row} has {cells} cell(s), but the header has {width}. Complete or remove that row,"
         " and quote cells that hold the separator."

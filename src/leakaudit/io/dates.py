@@ -25,12 +25,12 @@ REMEDY = "Write dates as 2024-01-31, or leave the cell empty."
 
 
 def read_dates(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp] | None":
-    """None unless most cells look like dates. Times with a zone become UTC."""
+    """Parse the cells, or return None unless most look like dates. Zoned times become UTC."""
     cells = pa.array(text, pa.large_string())
     with suppress(ValueError):
         times = pd.DatetimeIndex(np.asarray(cells.cast(pa.timestamp("us"))))
         return pd.Series(times, text.index, name=text.name)
-    # A spread of cells settles most columns at once.
+    # A sample of 200 cells is enough to rule out most columns.
     if not text.iloc[:: max(1, len(text) // 200)].str.lower().str.match(DATE).mean() >= 0.5:
         return None
     found = compute.extract_regex(compute.utf8_lower(cells), DATE)
@@ -45,17 +45,15 @@ def read_dates(text: "pd.Series[str]") -> "pd.Series[pd.Timestamp] | None":
 
 
 def date_texts(dates: "pd.Series[pd.Timestamp] | pd.Index[Any]") -> NDArray[np.str_]:
-    """As 2024-01-31, with no more of the time than any of them needs."""
+    """Format dates as 2024-01-31, with no more of the time than any of them needs."""
+    if not len(dates):
+        return np.array([], str)
     moments = dates.to_numpy()
     unit: Any = next(
         (unit for unit in ("D", "s", "us") if (moments.astype(f"M8[{unit}]") == moments).all()),
         "ns",
     )
-    return (
-        np.strings.replace(np.datetime_as_string(moments, unit), "T", " ")
-        if len(dates)
-        else np.array([], str)
-    )
+    return np.strings.replace(np.datetime_as_string(moments, unit), "T", " ")
 
 
 def _days(text: "pd.Series[str]", parts: pd.DataFrame) -> NDArray[np.datetime64] | None:
@@ -70,10 +68,8 @@ def _days(text: "pd.Series[str]", parts: pd.DataFrame) -> NDArray[np.datetime64]
     readings = []
     for assumed in (True, False):
         swap = ~year_first & (named_first | ~(day_first | assumed))
-        month = np.where(swap, first, second)
-        readings.append(
-            _calendar(year, month, np.where(year_first, third, np.where(swap, second, first)))
-        )
+        month, day = np.where(swap, first, second), np.where(swap, second, first)
+        readings.append(_calendar(year, month, np.where(year_first, third, day)))
     best, other = sorted(readings, key=lambda days: int(np.isnat(days).sum()))
     if np.isnat(best).mean() > 0.5:
         return None
@@ -104,7 +100,7 @@ def _time_of_day(parts: pd.DataFrame) -> NDArray[np.timedelta64]:
 
 
 def _numbers(part: "pd.Series[str]") -> NDArray[np.float64]:
-    """A month's name is its number, and nothing is 0."""
+    """Convert one part of each date. A month's name gives its number, and a blank gives 0."""
     codes, distinct = pd.factorize(part)
     numbers = [MONTHS.index(p[:3]) + 1 if p.isalpha() else float(p or 0) for p in distinct]
     return np.array(numbers, dtype=np.float64)[codes]

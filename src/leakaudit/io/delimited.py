@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 
 from leakaudit.errors import InputError
 from leakaudit.io import limits
-from leakaudit.io.batches import Cells, batches_of, numbered, ragged
+from leakaudit.io.batches import Cells, batches_of, numbered, ragged_row_error
 from leakaudit.io.header import ROWS_SEEN, Layout
 
 SEPARATORS = ",;\t|"
@@ -39,10 +39,10 @@ def open_delimited(path: Path, layout: Layout, *, any_size: bool) -> Iterator[Ce
         sizes = [path.stat().st_size] if file is packed else _growing_size(file, packed)
         if any(size > limits.MAX_TEXT_BYTES and not any_size for size in sizes):
             raise InputError("It holds more than 1 GiB of text. Save it as Parquet.")
-        text = _Text(file)
+        text = _TextReader(file)
         lines = text.first_lines()
         splits = {separator: _split(lines, separator) for separator in SEPARATORS}
-        separator = max(splits, key=lambda separator: layout.fit(splits[separator][0]))
+        separator = max(splits, key=lambda separator: layout.match_score(splits[separator][0]))
         rows, ends = splits[separator]
         names, above = layout.header(rows)
         body = lines[ends[above] :]
@@ -56,20 +56,20 @@ def open_delimited(path: Path, layout: Layout, *, any_size: bool) -> Iterator[Ce
 
 
 def _growing_size(file: IO[bytes], packed: IO[bytes]) -> Iterator[int]:
-    """Unpacks a file without keeping any of it, so that refusing one takes no memory."""
+    """Yield the size unpacked so far. Nothing is kept, so refusing a file takes no memory."""
     while file.read(BLOCK):
         limits.check_expansion(file.tell(), packed.tell())
         yield file.tell()
     file.seek(0)
 
 
-class _Text:
-    """Decoded lines and blocks."""
+class _TextReader:
+    """A binary file, decoded in its detected encoding and read by lines or blocks."""
 
     def __init__(self, file: IO[bytes]) -> None:
         start = file.read(ENCODING_FROM_BYTES)
         if len(start) == ENCODING_FROM_BYTES:
-            # Whole characters only: in UTF-16 a line end takes two bytes.
+            # Cut between characters. In UTF-16, a line end takes two bytes.
             start = start[: start.rfind(b"\n") & ~1 if b"\0" in start[:99] else start.rfind(b"\n")]
         decoded = UnicodeDammit(start, user_encodings=["utf-8", "windows-1252"])
         if decoded.unicode_markup is None or "\0" in decoded.unicode_markup.partition("\n")[0]:
@@ -83,7 +83,7 @@ class _Text:
         return iter(self.line, "")
 
     def first_lines(self) -> list[str]:
-        """Those in which to look for the header: fewer, if they are very long."""
+        """Read the lines in which to look for the header, or fewer if they are very long."""
         lines, length = [], 0
         for line in islice(self, ROWS_SEEN):
             lines.append(line)
@@ -102,7 +102,7 @@ class _Text:
 
 
 def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """The rows, and the number of lines before each of them and after the last."""
+    """Return the rows, and how many lines come before each row and before the end."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, ends = [], [0]
     # A cell too long for Python's reader only ends the search for the header.
@@ -113,7 +113,7 @@ def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]
     return rows, ends
 
 
-def _blocks(start: str, text: _Text, separator: str, width: int) -> Iterator[pd.DataFrame]:
+def _blocks(start: str, text: _TextReader, separator: str, width: int) -> Iterator[pd.DataFrame]:
     block, done = start + text.block(), 0
     while block:
         table, is_whole = _parse(block, separator, width, done)
@@ -125,7 +125,7 @@ def _blocks(start: str, text: _Text, separator: str, width: int) -> Iterator[pd.
 
 
 def _parse(block: str, separator: str, width: int, done: int) -> tuple[pa.Table, bool]:
-    """The rows, and whether the block ends outside quotes: only then is its end mark a row."""
+    """Return the rows, and whether the block ends outside quotes, which an added row reveals."""
     mark = END_MARK + separator * width
     wrong, ended = [], []
 
@@ -153,11 +153,11 @@ def _parse(block: str, separator: str, width: int, done: int) -> tuple[pa.Table,
     except pa.ArrowInvalid:
         if not wrong:
             raise
-        raise ragged(done + wrong[0].number, wrong[0].actual_columns, width) from None
+        raise ragged_row_error(done + wrong[0].number, wrong[0].actual_columns, width) from None
     return (table, ended[0]) if ended else (table[:-1], False)
 
 
-def _rest_of_quote(text: _Text, rows_before: int) -> str:
+def _rest_of_quote(text: _TextReader, rows_before: int) -> str:
     lines, quotes, length = [], 0, 0
     while quotes % 2 == 0:
         lines.append(text.line())

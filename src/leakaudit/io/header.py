@@ -29,21 +29,21 @@ class Layout:
     names: Sequence[str] | None = None
     bare: bool = False
 
-    def fit(self, rows: Rows) -> tuple[int, float, int]:
-        """How well `rows` look like the table, to choose between separators or sheets."""
+    def match_score(self, rows: Rows) -> tuple[int, float, int]:
+        """Score how much `rows` look like the table, to choose between separators or sheets."""
         filled = [row for row in rows if _filled(row)]
         if not filled:
             return -1, 0, 0
         if self.names:
             width = len(self.names)
             return 0, sum(len(row) == width for row in filled), width
-        named = max(map(self._named, filled[:HEADER_WITHIN])) if self.wanted else 0
+        named = max(map(self._names_found, filled[:HEADER_WITHIN])) if self.wanted else 0
         width = len(max(filled, key=self._rank)) if named else _usual_width(filled)
         agreeing = sum(len(row) == width for row in filled) / len(filled)
         return named, agreeing if named or width > 1 else 0, width
 
     def header(self, rows: Rows) -> tuple[list[str], int]:
-        """The columns' names, and how many of `rows` come before the records."""
+        """Return the columns' names, and how many of `rows` come before the records."""
         if not any(map(_filled, rows)):
             raise InputError("It is empty. Give a file with a header and one record per row.")
         check_width(max(map(len, rows)))
@@ -60,15 +60,15 @@ class Layout:
             names.append("")
         return names, at + 1
 
-    def _named(self, row: Sequence[str]) -> int:
+    def _names_found(self, row: Sequence[str]) -> int:
         return len(set(map(spelling, self.wanted)).intersection(map(spelling, row)))
 
     def _rank(self, row: Sequence[str]) -> tuple[int, int]:
-        return self._named(row), _filled(row)
+        return self._names_found(row), _filled(row)
 
     def _header_row(self, rows: Rows) -> int:
         at = max(range(min(len(rows), HEADER_WITHIN)), key=lambda at: self._rank(rows[at]))
-        if not self._named(rows[at]):
+        if not self._names_found(rows[at]):
             # No line is quoted: without a header, each is somebody's record.
             raise InputError(
                 f"No line names the column(s) {listing(self.wanted)}. Check the names, {ADD_NAMES}."
@@ -103,7 +103,7 @@ def _first_record(rows: Rows, names: Sequence[str]) -> int:
 
 
 def _likely_header_row(rows: Rows) -> int:
-    """The first full row. A record taken for the header would put its values in the report."""
+    """Find the first full row. Refuse a record, whose values would end up in the report."""
     width = _usual_width(rows)
     full = [at for at, row in enumerate(rows) if len(row) == width]
     most = max(_filled(rows[at]) for at in full)
@@ -119,7 +119,7 @@ def _likely_header_row(rows: Rows) -> int:
 
 
 def _refuse_units(records: Rows) -> None:
-    """A first row of words above columns of numbers is a second header, not a record."""
+    """Refuse a first row of words above columns of numbers, which is a second header."""
     if len(records) < 3:
         return
     first, *rest = ([cell.strip() for cell in row] for row in records)

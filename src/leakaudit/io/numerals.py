@@ -11,7 +11,7 @@ from pyarrow import compute
 from leakaudit.io.unclear import UnclearCell
 from leakaudit.spellings import NUMBER
 
-LEAD = r"[+-]?[1-9]\d{0,2}"
+FIRST_GROUP = r"[+-]?[1-9]\d{0,2}"
 # Money, percentages and units count as numbers here so that they get a message.
 NUMBER_LIKE = r"\W*\d[\d.,' ]*([eE][+-]?\d+)?\W*( ?(kg|g|lbs?|cm|mm|m|mg|ml|y|yrs?|years?))?"
 
@@ -22,28 +22,26 @@ def uses_decimal_commas(cells: "pd.Series[str]") -> bool:
     if text.empty:
         return False
     text = _plain(text.str.strip())
-    numbers = text.str.fullmatch(rf"{NUMBER}|{LEAD}([. ']\d{{3}})+,\d+")
-    return bool(numbers.all() and not text.str.fullmatch(LEAD + r",\d{3}").all())
+    numbers = text.str.fullmatch(rf"{NUMBER}|{FIRST_GROUP}([. ']\d{{3}})+,\d+")
+    return bool(numbers.all() and not text.str.fullmatch(FIRST_GROUP + r",\d{3}").all())
 
 
 def read_numbers(text: "pd.Series[str]", decimal_commas: bool) -> "pd.Series[float] | None":
-    """None unless most cells look like numbers."""
+    """Parse the cells, or return None unless most of them look like numbers."""
     if not decimal_commas:
         with suppress(ValueError):
             return exact_floats(text)
     plain = _plain(text)
     if 2 * plain.str.fullmatch(NUMBER_LIKE).sum() < len(plain):
         return None
-    spaced = plain.str.fullmatch(LEAD + r"([ ']\d{3})+([.,]\d+)?")
+    spaced = plain.str.fullmatch(FIRST_GROUP + r"([ ']\d{3})+([.,]\d+)?")
     plain = plain.mask(spaced, plain.str.replace("[ ']", "", regex=True))
     group, point = (r"\.", ",") if decimal_commas else (",", r"\.")
-    grouped = plain.str.fullmatch(rf"{LEAD}({group}\d{{3}})+({point}\d+)?")
+    grouped = plain.str.fullmatch(rf"{FIRST_GROUP}({group}\d{{3}})+({point}\d+)?")
     # 1,234 alone could be either. 1,234.5 or 1,234,567 shows how the column is written.
-    if (grouped & ~plain.str.fullmatch(rf"{LEAD}{group}\d{{3}}")).any():
-        plain, grouped = (
-            plain.mask(grouped, plain.str.replace(group, "", regex=True)),
-            ~grouped & grouped,
-        )
+    if (grouped & ~plain.str.fullmatch(rf"{FIRST_GROUP}{group}\d{{3}}")).any():
+        plain = plain.mask(grouped, plain.str.replace(group, "", regex=True))
+        grouped &= False
     unclear = grouped | ~plain.str.fullmatch(NUMBER)
     if not decimal_commas:
         unclear |= plain.str.contains(",", regex=False)
@@ -71,12 +69,12 @@ def whole_if_all_are(numbers: "pd.Series[float]") -> "pd.Series[Any]":
 
 
 def normalized(text: "pd.Series[str]", form: str) -> "pd.Series[str]":
-    """In a Unicode normal form."""
+    """Put the text in a Unicode normal form, which ASCII text already has."""
     if compute.all(compute.string_is_ascii(pa.array(text, pa.large_string()))).as_py():
         return text
     return text.str.normalize(form)  # type: ignore[arg-type]
 
 
 def _plain(text: "pd.Series[str]") -> "pd.Series[str]":
-    """Without wide digits, special spaces and the typographic minus."""
+    """Replace wide digits, special spaces and the typographic minus with plain ones."""
     return normalized(text, "NFKC").str.replace("\N{MINUS SIGN}", "-")

@@ -19,40 +19,39 @@ def text_columns(table: pd.DataFrame) -> list[str]:
 
 
 def write_csv(table: pd.DataFrame, file: BinaryIO) -> None:
-    """The columns, without the index."""
+    """Write the columns, but not the index."""
     columns = [
-        pa.array(column) if column.dtype.kind in "biufmM" else _guarded(column.astype(TEXT))
+        pa.array(column) if column.dtype.kind in "biufmM" else _escaped(column.astype(TEXT))
         for _, column in table.items()
     ]
-    csv.write_csv(pa.table(columns, _guarded(list(map(str, table.columns))).to_pylist()), file)
+    csv.write_csv(pa.table(columns, _escaped(list(map(str, table.columns))).to_pylist()), file)
 
 
 def read_written(path: Path, text: Sequence[str]) -> pd.DataFrame:
-    """A table from `write_csv`, whose `text` columns stay text."""
+    """Read a table that `write_csv` wrote. The columns named in `text` stay text."""
     table = csv.read_csv(
         path,
         parse_options=csv.ParseOptions(newlines_in_values=True),
         convert_options=csv.ConvertOptions(
-            column_types=dict.fromkeys(_guarded(list(text)).to_pylist(), pa.string()),
+            column_types=dict.fromkeys(_escaped(list(text)).to_pylist(), pa.string()),
             null_values=[""],
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,
         ),
     )
-    columns = [_unguarded(cells) if cells.type == pa.string() else cells for cells in table.columns]
-    return pd.DataFrame(
-        pa.table(columns, _unguarded(pa.array(table.column_names)).to_pylist()).to_pandas()
-    )
+    columns = [_unescaped(cells) if cells.type == pa.string() else cells for cells in table.columns]
+    names = _unescaped(pa.array(table.column_names)).to_pylist()
+    return pd.DataFrame(pa.table(columns, names).to_pandas())
 
 
-def _guarded(cells: Any) -> Any:
-    """Each distinct text is looked at, and held, once."""
+def _escaped(cells: Any) -> Any:
+    """Escape cells that could be formulas. Each distinct text is checked and stored once."""
     codes, texts = pd.factorize(pd.Series(cells, dtype=TEXT))
     guarded = compute.replace_substring_regex(pa.array(texts.array), FORMULA_START, r"'\1")
     return pa.DictionaryArray.from_arrays(codes, guarded, mask=codes < 0)
 
 
-def _unguarded(cells: Any) -> Any:
+def _unescaped(cells: Any) -> Any:
     if not compute.any(compute.starts_with(cells, "'")).as_py():
         return cells
     return compute.replace_substring_regex(cells, "^'", "", max_replacements=1)

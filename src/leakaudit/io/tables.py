@@ -26,7 +26,7 @@ from leakaudit.io.workbook import open_workbook
 from leakaudit.spellings import spelling
 
 WORKBOOKS = (".xlsx", ".xlsm")
-UNREAD = (".xls", ".xlsb", ".ods", ".zip", ".sav", ".dta", ".sas7bdat", ".json", ".feather")
+UNSUPPORTED = (".xls", ".xlsb", ".ods", ".zip", ".sav", ".dta", ".sas7bdat", ".json", ".feather")
 TOTALS = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 NO_ROWS = "It has a header but no rows. Give a file with one record per row."
 
@@ -38,13 +38,13 @@ def read_table(
     others: bool = False,
     names: Sequence[str] | None = None,
 ) -> pd.DataFrame:
-    """The named columns, typed as described, and with `others` the rest as they are.
+    """Read the named columns with the types described, and with `others` the rest as they are.
 
     `names` are all the columns of a file that has no header. The index is each record's row
     number, counted from 1 below the header.
     """
     if is_parquet(path):
-        return _read_typed(path, columns, others)
+        return _read_parquet_table(path, columns, others)
     with open_cells(path, Layout(columns, names)) as cells:
         kept = find_columns(cells.names, columns, others)
         text = pd.concat([batch.iloc[:, list(kept)] for batch in cells.batches])
@@ -62,10 +62,10 @@ def read_table(
 
 @contextmanager
 def open_cells(path: Path, layout: Layout, *, any_size: bool = False) -> Iterator[Cells]:
-    """The records of a CSV or Excel file as text. Errors in the block name the file."""
+    """Open a CSV or Excel file's records as text. Errors in the block name the file."""
     suffix = path.suffix.lower()
     with reading(path):
-        if suffix in UNREAD:
+        if suffix in UNSUPPORTED:
             raise InputError(f"{suffix} files are not read. Save it as CSV, .xlsx or .parquet.")
         with (
             nullcontext(open_workbook(path, layout))
@@ -94,7 +94,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def find_columns(present: Sequence[str], wanted: Collection[str], others: bool) -> dict[int, str]:
-    """The wanted columns' positions and wanted names, and with `others` all that have a name."""
+    """Map each wanted column's position to its name. `others` adds every named column."""
     kept = {position: name for position, name in enumerate(present) if name and others}
     exact: dict[str, list[int]] = {}
     loose: dict[str, list[int]] = {}
@@ -122,7 +122,7 @@ def find_columns(present: Sequence[str], wanted: Collection[str], others: bool) 
 
 
 def refuse_garbled(table: pd.DataFrame, columns: Mapping[str, Column]) -> None:
-    """Text that isn't Unicode is read as Windows' Western, and other scripts come out as noise."""
+    """Refuse text in another script that was garbled by being read as Windows-1252."""
     for name, column in columns.items():
         noise = r"[^\0-~]{4}" if column.free_text else r"[^\0-~]"
         for value in table[name].unique() if column != Column() else ():
@@ -133,7 +133,7 @@ def refuse_garbled(table: pd.DataFrame, columns: Mapping[str, Column]) -> None:
                 )
 
 
-def _read_typed(path: Path, columns: Collection[str], others: bool) -> pd.DataFrame:
+def _read_parquet_table(path: Path, columns: Collection[str], others: bool) -> pd.DataFrame:
     with reading(path):
         rows, present = parquet_shape(path)
         # pandas stores an unnamed index as a column.
@@ -144,23 +144,20 @@ def _read_typed(path: Path, columns: Collection[str], others: bool) -> pd.DataFr
         stored = [present[at] for at in kept]
         table: pd.DataFrame = read_parquet(path, stored).to_pandas()
     if others:
-        kept = {
-            at: name
-            for at, name in kept.items()
-            if name in columns or name not in table.index.names
-        }
+        index = set(table.index.names) - set(columns)
+        kept = {at: name for at, name in kept.items() if name not in index}
     table = table.reset_index(drop=not set(stored) & set(table.index.names)).rename(columns=str)
     table = table[[present[at] for at in kept]].set_axis(list(kept.values()), axis="columns")
     return table.set_axis(pd.RangeIndex(1, rows + 1))
 
 
 def _records(cells: Cells, bare: bool) -> Iterator[pd.DataFrame]:
-    """Without blank rows, and without the headers that joining files leaves in the middle."""
+    """Drop blank rows, and the repeated headers that joining files leaves in the middle."""
     last = None
     for batch in cells.batches:
-        batch = _without(batch, [""] * len(cells.names))
+        batch = _drop_copies_of(batch, [""] * len(cells.names))
         if len(cells.names) > 1 and not bare:
-            batch = _without(batch, cells.names)
+            batch = _drop_copies_of(batch, cells.names)
         if len(batch):
             yield (last := batch)
     if last is None:
@@ -170,7 +167,7 @@ def _records(cells: Cells, bare: bool) -> Iterator[pd.DataFrame]:
         raise InputError(f"Row {last.index[-1]} starts with {label!r}. Remove the row of totals.")
 
 
-def _without(batch: pd.DataFrame, row: Sequence[str]) -> pd.DataFrame:
+def _drop_copies_of(batch: pd.DataFrame, row: Sequence[str]) -> pd.DataFrame:
     alike = batch
     for at, cell in enumerate(row):
         same = compute.equal(compute.utf8_trim_whitespace(pa.array(alike.iloc[:, at])), cell)

@@ -27,7 +27,7 @@ FORMATS = {
 }
 WRITTEN = (".txt", ".jsonl", ".csv")
 AS_SEEN = "Give each text as the model saw it, with any chat template applied."
-# Which row of the source a text takes its other fields from, if any.
+# A text, after the number of the source row that its other fields come from, if any.
 Row = tuple[int | None, str]
 _RECORD = msgspec.json.Decoder(dict[str, Any] | str)
 
@@ -41,7 +41,7 @@ class TextFile:
     others: list[dict[str, Any]] = field(default_factory=list)
 
     def save(self, path: Path, rows: Iterable[Row]) -> None:
-        """In the format that the name gives. Cells stay as they are: this is training data."""
+        """Write in the format that the name gives. This is training data, so nothing is escaped."""
         suffix = check_writable(path)
         records = (
             (self.others[row] if self.others and row is not None else {}) | {self.column: text}
@@ -62,7 +62,7 @@ class TextFile:
 
 
 def read_texts(path: str | PathLike[str], column: str = "text") -> list[str]:
-    """A text per line, JSON object, table row, or file of a folder. `column` names the field."""
+    """Read a text per line, JSON object, table row or file. `column` names the text's field."""
     return open_texts(Path(path), column, others=False).texts
 
 
@@ -91,7 +91,7 @@ def open_texts(path: Path, column: str = "text", *, others: bool = True) -> Text
 
 
 def check_writable(path: Path) -> str:
-    """The suffix that names the format."""
+    """Return the suffix that names the format, if that is one that can be written."""
     if _suffix(path) not in WRITTEN:
         raise InputError(f"Can't write {path}. End its name in one of {listing(WRITTEN)}.")
     return _suffix(path)
@@ -199,7 +199,7 @@ def _table(path: Path, column: str, others: bool) -> TextFile:
 
 
 def _files_under(folder: Path, levels: int) -> Iterator[Path]:
-    """Hidden ones are left out. A link to a folder could loop, so it comes back as a file."""
+    """List the files that aren't hidden. A link to a folder could loop, so it isn't followed."""
     if not levels:
         raise InputError(f"Its folders are nested more than {MAX_NESTING} deep. Flatten them.")
     for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):

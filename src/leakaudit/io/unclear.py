@@ -8,7 +8,7 @@ from leakaudit.errors import InputError
 
 
 class UnclearCell(InputError):
-    """Names the first of `cells` that is `unclear`. Its `cause` quotes no value."""
+    """The error names the first of `cells` that is `unclear`. Its `cause` quotes no value."""
 
     def __init__(
         self, cells: "pd.Series[str]", unclear: Any, kind: str, cause: str, remedy: str

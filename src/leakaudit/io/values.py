@@ -25,7 +25,7 @@ from leakaudit.spellings import MISSING
 
 PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
 CODE_NAME = re.compile(r"\b(icd\d*|codes?)\b")
-# A leading zero, a telephone's plus, or more digits than a float holds.
+# A code has a leading zero, a telephone number's plus, or more digits than a float holds.
 CODE = r"0\d+(\.\d+)?|\+\d{7,}|\d{16,}"
 NULLABLE = {pa.int64(): pd.Int64Dtype()}.get
 FEW = 1000
@@ -34,19 +34,19 @@ WHOLE = r"^(0|-?[1-9]\d{0,14})$"
 
 
 def words_of(name: object) -> str:
-    """A column's name in lower case, with spaces between its words."""
+    """Return a column's name in lower case, with spaces between its words."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)))).lower()
 
 
 def tidied(cells: "pd.Series[Any]") -> "pd.Series[str]":
-    """Without padding, in one Unicode form, and with empty cells and `?` missing."""
+    """Strip padding, normalize Unicode, and mark empty cells and `?` as missing."""
     text = compute.utf8_trim(pa.array(normalized(cells.astype(TEXT), "NFC")), PADDING)
     text = compute.if_else(compute.is_in(text, pa.array(["", "?"])), None, text)
     return pd.Series(pd.arrays.ArrowStringArray(text), cells.index, name=cells.name)
 
 
 def typed(text: "pd.Series[str]", decimal_commas: bool) -> "pd.Series[Any]":
-    """The distinct, tidied cells of a column as values. Raises `UnclearCell`."""
+    """Convert a column's distinct, tidied cells to values, or raise `UnclearCell`."""
     lower = compute.utf8_lower(pa.array(text))
     is_present = compute.invert(compute.is_in(lower, pa.array([*MISSING, None])))
     count, is_code = compute.sum(is_present).as_py(), CODE_NAME.search(words_of(text.name))
@@ -83,5 +83,5 @@ def typed(text: "pd.Series[str]", decimal_commas: bool) -> "pd.Series[Any]":
 
 
 def matching(cells: pa.Array, pattern: str) -> int:
-    """How many cells have a match."""
+    """Count the cells that match the pattern."""
     return compute.sum(compute.match_substring_regex(cells, pattern)).as_py() or 0

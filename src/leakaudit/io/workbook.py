@@ -28,7 +28,7 @@ def open_workbook(path: Path, layout: Layout) -> Cells:
         ) from None
     sheets = [sheet for sheet in sheets if sheet.height]
     heads = {sheet: list(islice(_rows(sheet), ROWS_SEEN)) for sheet in sheets}
-    named = {sheet: layout.fit(head)[0] for sheet, head in heads.items()}
+    named = {sheet: layout.match_score(head)[0] for sheet, head in heads.items()}
     best = [sheet for sheet in sheets if named[sheet] == max(named.values())]
     if len(best) > 1 and (named[best[0]] or layout.names or not layout.wanted):
         raise InputError(

@@ -37,7 +37,7 @@ def check_workbook(path: Path) -> None:
 
 
 def _blocks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
-    """They end between cells, so that no pattern here is cut in two."""
+    """Read blocks that end between cells, so that no pattern is cut in two."""
     with archive.open(name) as file:
         rest = b""
         while block := file.read(BLOCK):
@@ -49,7 +49,7 @@ def _blocks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
 
 
 def _span(blocks: Iterator[bytes], room: int) -> int:
-    """A sheet is held as a full rectangle, so two far-apart cells could fill the memory."""
+    """Count the cells of a sheet's bounding rectangle, all of which would be held in memory."""
     width = height = 0
     for block in blocks:
         if found := CELL.findall(block):
@@ -76,7 +76,7 @@ def _text_lengths(blocks: Iterator[bytes]) -> np.ndarray:
 
 
 def _check_repeats(lengths: np.ndarray, blocks: Iterator[bytes]) -> None:
-    """A long text is stored once, however many cells hold it."""
+    """Add up the cells' text, since the file stores a long text once however many hold it."""
     total = 0
     for block in blocks:
         used = np.fromiter(map(int, SHARED_CELL.findall(block)), int)

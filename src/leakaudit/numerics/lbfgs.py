@@ -19,7 +19,7 @@ def minimize(
 ) -> Batch:
     """Each row of `start` is one problem's parameters; `objective` gives values and gradients.
 
-    Stops when no entry of any gradient exceeds `tolerance`.
+    It stops when no entry of any gradient exceeds `tolerance`.
     """
     point = start
     value, gradient = objective(point)
@@ -31,8 +31,8 @@ def minimize(
         step = -_newton_step(gradient, history, precondition) * unfinished
         for _ in range(30):
             new_value, new_gradient = objective(point + step)
-            enough = value + 1e-4 * np.vecdot(gradient, step) + 1e-13 * np.abs(value)
-            if not (too_far := ~(new_value <= enough)).any():
+            armijo_bound = value + 1e-4 * np.vecdot(gradient, step) + 1e-13 * np.abs(value)
+            if not (too_far := ~(new_value <= armijo_bound)).any():
                 break
             step[too_far] *= 0.3
         change = new_gradient - gradient
@@ -46,16 +46,16 @@ def _newton_step(
     history: deque[tuple[Batch, Batch, Batch]],
     precondition: Callable[[Batch], Batch],
 ) -> Batch:
-    direction, amounts = gradient.copy(), []
+    direction, alphas = gradient.copy(), []
     for step, change, inverse in reversed(history):
-        amounts.append(inverse * _dot(step, direction))
-        direction -= amounts[-1] * change
+        alphas.append(inverse * _dot(step, direction))
+        direction -= alphas[-1] * change
     direction = precondition(direction)
     if history:
         step, change, _ = history[-1]
         direction *= _ratio(_dot(step, change), _dot(change, precondition(change)))
-    for (step, change, inverse), amount in zip(history, reversed(amounts), strict=True):
-        direction += (amount - inverse * _dot(change, direction)) * step
+    for (step, change, inverse), alpha in zip(history, reversed(alphas), strict=True):
+        direction += (alpha - inverse * _dot(change, direction)) * step
     return direction
 
 
@@ -64,5 +64,5 @@ def _dot(left: Batch, right: Batch) -> Batch:
 
 
 def _ratio(top: Batch | float, bottom: Batch) -> Batch:
-    """0 for a problem that has finished, and so took no step."""
+    """Divide, giving 0 for a problem that has finished and so took no step."""
     return np.asarray(np.divide(top, bottom, out=np.zeros_like(bottom), where=bottom > 0))

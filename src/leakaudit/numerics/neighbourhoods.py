@@ -42,7 +42,7 @@ def similar_blocks(
 
 
 def distances_from(products: Square) -> Square:
-    """Euclidean distances in place of the inner products."""
+    """Turn the inner products into Euclidean distances, in place."""
     _products_to_distances(products, products.diagonal().copy())
     return products
 
@@ -57,7 +57,7 @@ def _products_to_distances(products: Square, norms: NDArray[np.float32]) -> None
 
 @compiled
 def nearest(distances: Square, count: int) -> NDArray[np.int64]:
-    """Each row's `count` nearest other rows, nearest first."""
+    """Find each row's `count` nearest other rows, nearest first."""
     found = np.zeros((len(distances), count), np.int64)
     best = np.empty(count, np.float32)
     for i in range(len(distances)):
@@ -76,7 +76,7 @@ def nearest(distances: Square, count: int) -> NDArray[np.int64]:
 
 
 def kriging_residuals(distances: Square, values: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Each row of `values` less its prediction from the other rows, under a Matern 3/2 kernel."""
+    """Return the leave-one-out residuals of `values` under a Matern 3/2 kernel."""
     scaled = distances * np.float32(-SHARPNESS)
     kernel = np.exp(np.maximum(scaled, -20, out=scaled))
     kernel *= np.subtract(1, scaled, out=scaled)
@@ -92,7 +92,7 @@ def kriging_residuals(distances: Square, values: NDArray[np.float32]) -> NDArray
 
 
 def _invert_cholesky(matrix: Square, inverse: Square) -> None:
-    """By halves, in matrix products, which unlike SciPy's LAPACK calls release the GIL."""
+    """Invert the Cholesky factor by blocks. Unlike SciPy's LAPACK, products release the GIL."""
     if len(matrix) <= 96:
         factor = linalg.cholesky(matrix, lower=True, check_finite=False)
         inverse[:] = linalg.lapack.strtri(factor, lower=True)[0]

@@ -34,7 +34,7 @@ def is_mostly_zero(X: Any) -> bool:
 
 
 def as_input(X: Any) -> Any:
-    """`X` in float32, and in whichever of the dense and sparse layouts trains faster."""
+    """Convert `X` to float32, in whichever of the dense and sparse layouts trains faster."""
     if is_mostly_zero(X):
         return sparse.csr_array(X, dtype=np.float32)
     return np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float32)
@@ -59,31 +59,20 @@ class Network:
     def epoch(
         self, X: Any, y: NDArray[np.intp], order: NDArray[np.intp], batch: int, adam: Adam
     ) -> float:
-        """One pass over the rows in `order`. Returns the mean loss, penalty included."""
+        """Train on the rows in `order` once. Return the mean loss, penalty included."""
         settings = np.array([adam.rate, adam.beta_1, adam.beta_2, adam.epsilon, adam.l2])
-        loss = kernels.epoch(
-            *_parts(X),
-            y,
-            order,
-            batch,
-            self.sizes,
-            self.activation,
-            self.weights,
-            self._moments,
-            self._steps,
-            settings,
-        )
+        data = *_as_csr(X), y, order, batch
+        state = self.sizes, self.activation, self.weights, self._moments, self._steps
+        loss = kernels.epoch(*data, *state, settings)
         self._steps += -(-len(order) // batch)
         return float(loss)
 
     def logits(self, X: Any) -> NDArray[np.float32]:
-        return np.asarray(
-            kernels.logits(*_parts(X), X.shape[0], self.sizes, self.activation, self.weights)
-        )
+        return kernels.logits(*_as_csr(X), X.shape[0], self.sizes, self.activation, self.weights)
 
 
-def _parts(X: Any) -> tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.int64]]:
-    """Values, column numbers and row starts. A dense matrix has values only."""
+def _as_csr(X: Any) -> tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.int64]]:
+    """Return the CSR values, column numbers and row starts. A dense matrix has only values."""
     if sparse.issparse(X):
         return X.data, X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64, copy=False)
     return X.ravel(), np.empty(0, np.int32), np.empty(0, np.int64)

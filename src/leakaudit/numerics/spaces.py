@@ -1,4 +1,4 @@
-"""Two senses in which rows are alike. In each, their mean squared distance is about 1."""
+"""Two measures of similarity between rows. In each, the mean squared distance is about 1."""
 
 import math
 from typing import Any
@@ -16,7 +16,7 @@ TREES, SMALLEST_LEAF = 96, 5
 
 
 def spread(X: Any) -> float:
-    """The root mean squared distance between two rows, or 1 if they are all equal."""
+    """Return the root mean squared distance between two rows, or 1 if they are all equal."""
     squares = X.power(2).sum() if sparse.issparse(X) else np.einsum("nd,nd->", X, X, dtype=float)
     variance = squares / X.shape[0] - np.square(X.mean(axis=0, dtype=float)).sum()
     return float(np.sqrt(2 * variance)) if variance > 1e-12 else 1.0
@@ -29,7 +29,7 @@ class InputSpace:
         self.coordinates, self._spread = X, spread(X)
 
     def products(self, rows: NDArray[np.intp]) -> Floats:
-        """The inner products of these rows."""
+        """Return the inner products of these rows."""
         X = self.coordinates[rows] / np.float32(self._spread)
         if sparse.issparse(X):
             return np.asarray((X @ X.T).toarray())

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 @contextmanager
 def one_core_each() -> Iterator[None]:
-    """BLAS and OpenMP on one thread: no oversubscription, and sums in the same order always."""
+    """Limit BLAS and OpenMP to one thread, so that sums keep their order and cores are free."""
     torch = sys.modules.get("torch")
     with ExitStack() as restore:
         if torch:
@@ -28,7 +28,7 @@ def one_core_each() -> Iterator[None]:
 def in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
-    """`map`, in order. Work not yet started is dropped if the caller stops or fails."""
+    """Map in threads, in order. Work not yet started is dropped if the caller stops or fails."""
     if workers == 1:
         yield from map(function, items)
         return

@@ -28,7 +28,7 @@ class Growth:
 
 
 class Forest:
-    """Trees on `X`, asked about `queries`. Both have one row per feature."""
+    """Trees that are grown on `X` to predict `queries`. Both have one row per feature."""
 
     def __init__(self, X: Columns, y: NDArray[np.intp], queries: Columns, growth: Growth) -> None:
         low, high = X.min(axis=1, keepdims=True), X.max(axis=1, keepdims=True)
@@ -44,51 +44,31 @@ class Forest:
         ranks = np.zeros(values.shape, np.uint32)
         np.put_along_axis(ranks, order[:, 1:], np.cumsum(steps, axis=1), axis=1)
         self._training = values, ranks, steps.sum(axis=1), bits, y.astype(np.uint32)
-        self._limits = (
-            len(X),
-            growth.features,
-            growth.depth,
-            growth.smallest_split,
-            growth.smallest_leaf,
-        )
-        self._bootstrap, self._rows, self._shape = (
-            growth.bootstrap,
-            len(y),
-            (queries.shape[1], y.max() + 1),
-        )
+        sizes = growth.smallest_split, growth.smallest_leaf
+        self._limits = len(X), growth.features, growth.depth, *sizes
+        self._bootstrap, self._rows = growth.bootstrap, len(y)
+        self._shape = queries.shape[1], y.max() + 1
 
     def votes(self, trees: int, seed: int) -> NDArray[np.float64]:
-        """The queries' mean class shares."""
+        """Return the queries' class shares, averaged over the trees."""
         rng, votes = np.random.default_rng(seed), np.zeros(self._shape)
         for _ in range(trees):
             self._grow(rng, votes)
         return votes / trees
 
     def leaves(self, seed: int) -> NDArray[np.int32]:
-        """Each query's leaf in one tree. Leaves' numbers rise from left to right."""
+        """Return each query's leaf in one tree. Leaves are numbered from left to right."""
         return self._grow(np.random.default_rng(seed), np.zeros((0, self._shape[1])))
 
     def _grow(self, rng: np.random.Generator, votes: NDArray[np.float64]) -> NDArray[np.int32]:
-        draws = (
-            rng.integers(self._rows, size=self._rows) if self._bootstrap else np.arange(self._rows)
-        )
-        weights = np.bincount(draws, minlength=self._rows).astype(np.int32)
-        rows, asked = (
-            np.flatnonzero(weights).astype(np.uint32),
-            np.arange(self._shape[0], dtype=np.uint32),
-        )
-        return tree_kernels.grow(
-            *self._training,
-            weights,
-            rows,
-            *self._queries,
-            asked,
-            votes,
-            self._limits,
-            int(rng.integers(2**62)),
-        )
+        count = self._rows
+        draws = rng.integers(count, size=count) if self._bootstrap else np.arange(count)
+        weights = np.bincount(draws, minlength=count).astype(np.int32)
+        training = *self._training, weights, np.flatnonzero(weights).astype(np.uint32)
+        queries = *self._queries, np.arange(self._shape[0], dtype=np.uint32)
+        return tree_kernels.grow(*training, *queries, votes, self._limits, int(rng.integers(2**62)))
 
 
 def _packed(flags: NDArray[np.bool_]) -> NDArray[np.uint8]:
-    """One row per record, so that all of its flags share a cache line."""
+    """Pack the flags with one row per record, so that a record's flags share a cache line."""
     return np.ascontiguousarray(np.packbits(flags, axis=0, bitorder="little").T)

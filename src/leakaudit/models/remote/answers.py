@@ -14,8 +14,8 @@ from leakaudit.io.atomic import private_folder, replacing
 FORMAT_VERSION = 1
 
 
-class Answers:
-    """By the hash of each record. `names` are the outputs' column names, where they have any."""
+class AnswerCache:
+    """The answers are keyed by each record's hash. `names` are their column names, if any."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
@@ -52,7 +52,7 @@ class Answers:
         self._outputs.append(outputs)
         self.names = names
 
-    def forget(self) -> None:
+    def clear(self) -> None:
         self._hashes, self._outputs = [], []
         for path in self._folder.glob("*.npz") if self._folder else ():
             path.unlink(missing_ok=True)

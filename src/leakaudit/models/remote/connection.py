@@ -13,7 +13,7 @@ import msgspec
 
 from leakaudit.errors import InputError
 
-TRY_AGAIN = {408, 425, 429, 500, 502, 503, 504}
+RETRIED_STATUSES = {408, 425, 429, 500, 502, 503, 504}
 FIRST_WAIT, LONGEST_WAIT = 0.25, 600.0
 MOST_ANSWER_BYTES = 2**28
 DEFAULT_TOKEN_VARIABLE = "LEAKAUDIT_TOKEN"
@@ -33,7 +33,7 @@ class Connection:
     ) -> None:
         self.budget, self.records_sent = budget, 0
         self._variable, self._retries = token_variable or DEFAULT_TOKEN_VARIABLE, retries
-        self._timeout, self._gap, self._next_start = timeout, 1 / rate if rate else 0.0, 0.0
+        self._timeout, self._interval, self._next_start = timeout, 1 / rate if rate else 0.0, 0.0
         self._is_https = url.scheme == "https"
         self._client: httpx.Client | None = None
         if token_variable and not self._token():
@@ -55,12 +55,12 @@ class Connection:
             self._client = None
 
     def request(self, url: httpx.URL, body: Any = None, records: int = 0) -> Any:
-        """The JSON answer to a POST of `body`, or to a GET without one."""
-        content = None if body is None else msgspec.json.encode(body, enc_hook=_plain)
+        """POST `body`, or GET if there is none, and return the decoded JSON answer."""
+        content = None if body is None else msgspec.json.encode(body, enc_hook=_as_json_value)
         for attempt in range(self._retries + 1):
             self.check_budget(records)
             time.sleep(max(0.0, self._next_start - time.monotonic()))
-            self._next_start = time.monotonic() + self._gap
+            self._next_start = time.monotonic() + self._interval
             self.records_sent += records
             wait = min(FIRST_WAIT * 2**attempt, 30.0)
             try:
@@ -74,7 +74,7 @@ class Connection:
                 if response.is_success:
                     return self._decoded(answer)
                 cause = f"answered {response.status_code}{self._quoted(answer)}"
-                if response.status_code not in TRY_AGAIN:
+                if response.status_code not in RETRIED_STATUSES:
                     raise Refused(f"The endpoint {cause}. {self._remedy(response)}")
                 self.records_sent -= records * (response.status_code == 429)
                 wait = _retry_after(response.headers.get("Retry-After", ""), wait)
@@ -120,7 +120,7 @@ class Connection:
             ) from None
 
     def _quoted(self, answer: bytes) -> str:
-        """A server may repeat the request's headers in an error."""
+        """Quote the start of an answer without the token, which a server may repeat in errors."""
         text = answer.decode(errors="replace").replace("\\/", "/")
         text = text.replace(self._token(), "[token]") if self._token() else text
         return f" ({' '.join(text[:300].split())})" if text.strip() else ""
@@ -139,7 +139,7 @@ class Refused(InputError):
     """The server answered, with an error that trying again won't mend."""
 
 
-def _plain(value: Any) -> Any:
+def _as_json_value(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
@@ -150,7 +150,7 @@ def _is_this_machine(host: str) -> bool:
 
 
 def _retry_after(header: str, otherwise: float) -> float:
-    """The header is a number of seconds or a date (RFC 9110)."""
+    """Return the seconds to wait. The header is a number of seconds or a date (RFC 9110)."""
     with suppress(ValueError):
         return float(header)
     with suppress(ValueError):

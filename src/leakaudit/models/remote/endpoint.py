@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,11 @@ from leakaudit.io.fingerprint import fingerprint
 from leakaudit.models import records
 from leakaudit.models.adapters import Adapter
 from leakaudit.models.reading import as_columns
-from leakaudit.models.remote.answers import Answers
+from leakaudit.models.remote.answers import AnswerCache
 from leakaudit.models.remote.connection import Connection
 from leakaudit.models.remote.protocols import PROTOCOLS
 
-# So many saved answers are asked again before the rest are trusted.
+# This many saved answers are asked again before the rest are trusted.
 RECHECKED = 8
 
 
@@ -37,7 +38,7 @@ class Endpoint(Adapter):
         max_queries: The most records that one audit may send.
         rate: The most requests per second.
         timeout: Seconds to wait for an answer.
-        retries: Further attempts after a time-out, a lost connection or a passing error.
+        retries: Further attempts after a time-out, a lost connection or a temporary error.
     """
 
     def __init__(
@@ -54,7 +55,7 @@ class Endpoint(Adapter):
         timeout: float = 60,
         retries: int = 5,
     ) -> None:
-        self._url = _checked(url)
+        self._url = _parse_url(url)
         ending = self._url.path.rstrip("/").rpartition("/")[2]
         protocol = protocol or {"invocations": "mlflow", "infer": "kserve"}.get(ending)
         if protocol not in PROTOCOLS:
@@ -74,7 +75,7 @@ class Endpoint(Adapter):
             "params" if protocol == "mlflow" else "parameters": dict(parameters or {})
         }
         self._batch_size = batch_size
-        self._answers, self._unchecked, self._resumable = Answers(None), False, False
+        self._answers, self._unchecked, self._resumable = AnswerCache(None), False, False
 
     @property
     def queries(self) -> int:
@@ -83,16 +84,16 @@ class Endpoint(Adapter):
 
     @contextmanager
     def in_use(self, cache: Path | None) -> Iterator[None]:
-        """Answers outlast only an audit that didn't finish: the model may be replaced after one."""
+        """Cache the answers until an audit finishes, since the model may be replaced after it."""
         key = fingerprint((str(self._url), self._protocol.output, self._parameters))[:32]
-        self._answers = Answers(cache and cache / "answers" / key)
+        self._answers = AnswerCache(cache and cache / "answers" / key)
         self._unchecked, self._resumable = bool(self._answers), cache is not None
         self._connection.records_sent = 0
         try:
             yield
-            self._answers.forget()
+            self._answers.clear()
         finally:
-            self._answers = Answers(None)
+            self._answers = AnswerCache(None)
             self._connection.close()
 
     def raw(self, X: Any) -> Any:
@@ -107,22 +108,17 @@ class Endpoint(Adapter):
             left = (self._connection.budget or 2**62) - self._connection.records_sent
             rows, missing = np.split(missing, [max(1, min(size, left))])
             self._answers.put(hashes[rows], *self._ask(records.take(X, rows)))
-        outputs = self._answers.get(hashes)
-        return (
-            pd.DataFrame(outputs, columns=self._answers.names) if self._answers.names else outputs
-        )
+        outputs, names = self._answers.get(hashes), self._answers.names
+        return pd.DataFrame(outputs, columns=names) if names else outputs
 
     def _recheck(self, X: Any, hashes: NDArray[np.uint64]) -> None:
         rows, self._unchecked = np.flatnonzero(self._answers.has(hashes))[:RECHECKED], False
         if len(rows):
             now, before = self._ask(records.take(X, rows))[0], self._answers.get(hashes[rows])
-            if now.shape == before.shape and (
-                np.allclose(now, before, atol=1e-6)
-                if now.dtype.kind == "f"
-                else (now == before).all()
-            ):
+            same: Any = partial(np.allclose, atol=1e-6) if now.dtype.kind == "f" else np.array_equal
+            if now.shape == before.shape and same(now, before):
                 return
-        self._answers.forget()
+        self._answers.clear()
 
     def _ask(self, X: Any) -> tuple[NDArray[Any], list[str]]:
         try:
@@ -144,7 +140,7 @@ class Endpoint(Adapter):
         return outputs, list(map(str, getattr(raw, "columns", ())))
 
 
-def _checked(url: str) -> httpx.URL:
+def _parse_url(url: str) -> httpx.URL:
     try:
         parsed = httpx.URL(url)
     except httpx.InvalidURL:

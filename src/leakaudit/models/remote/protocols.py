@@ -48,12 +48,11 @@ class Mlflow(Protocol):
 class Kserve(Protocol):
     @cached_property
     def _inputs(self) -> dict[str, dict[str, Any]]:
-        """From the model's metadata, which servers often leave empty."""
+        """Read the inputs from the model's metadata, which servers often leave empty."""
         with suppress(Refused):
             metadata = self.url.copy_with(path=self.url.path.rstrip("/").removesuffix("/infer"))
-            return {
-                one["name"]: one for one in self.connection.request(metadata).get("inputs") or ()
-            }
+            inputs = self.connection.request(metadata).get("inputs") or ()
+            return {one["name"]: one for one in inputs}
         return {}
 
     def body(self, X: Any) -> dict[str, Any]:
@@ -61,11 +60,8 @@ class Kserve(Protocol):
         by_column = frame is not None and not all(t.is_numeric() for t in frame.schema.values())
         if by_column and not self._inputs:
             names = frame.columns
-        body: dict[str, Any] = {
-            "inputs": [
-                self._tensor(name, values) for name, values in named_inputs(X, names).items()
-            ]
-        }
+        tensors = [self._tensor(name, values) for name, values in named_inputs(X, names).items()]
+        body: dict[str, Any] = {"inputs": tensors}
         if len(names) > 1:
             body["parameters"] = {"content_type": "pd"}
         if self.output:
@@ -80,12 +76,8 @@ class Kserve(Protocol):
         shape = [*values.shape, 1] if len(declared.get("shape", ())) > values.ndim else values.shape
         if "INT" in datatype:
             values = values.astype(np.int64)
-        tensor = {
-            "name": name,
-            "shape": shape,
-            "datatype": datatype,
-            "data": _cells(values.ravel()),
-        }
+        data = _cells(values.ravel())
+        tensor = {"name": name, "shape": shape, "datatype": datatype, "data": data}
         return tensor | ({"parameters": {"content_type": "str"}} if datatype == "BYTES" else {})
 
     def outputs(self, answer: Any) -> Any:
@@ -99,7 +91,7 @@ class Kserve(Protocol):
 
 
 def _cells(values: NDArray[Any]) -> list[Any]:
-    """Missing values of every kind become JSON's null."""
+    """List the values for JSON, with None for missing values of every kind."""
     if values.dtype.kind == "M":
         values = np.where(np.isnat(values), None, np.datetime_as_string(values))  # type: ignore[call-overload]
     if values.dtype.kind == "O":
