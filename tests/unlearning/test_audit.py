@@ -8,14 +8,20 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import KBinsDiscretizer
 
 from leakaudit import SISA, CertifiedLinear, InputError, Report, audit_unlearning, forget
+from leakaudit.findings import ALPHA
+from leakaudit.shadows.workers import Workers
+from leakaudit.unlearning import Newton
 from leakaudit.unlearning.verification import significance
-from leakaudit.unlearning.verification.options import LEVEL
+from leakaudit.unlearning.verification.options import TEST_SHARE
 from studies.credit import population
 from tests.synthetic import forest, people, people_pipeline, records
 from tests.unlearning.helpers import audit, failed, parted, statuses, take
 
+LEVEL = TEST_SHARE * ALPHA
 MEMBERS, SETS = parted(records(700), 60, 400)
 
 
@@ -33,27 +39,30 @@ def erased(model, method=None, sets=SETS):
     return forget(model, sets["forgotten"], sets["retained"], method=method)
 
 
-def wreck(model, forgotten, retained, seed):
+def flip_labels(model, forgotten, retained, seed):
     X, y = np.r_[retained[0], forgotten[0]], np.r_[retained[1], 1 - forgotten[1]]
     return clone(model).fit(X, y)
 
 
-def test_retraining_passes_but_comparing_the_two_models_reveals_the_deletion(retraining):
-    found = statuses(retraining)
-    assert found.pop("revealed") == retraining.verdict == "leak"
-    assert set(found.values()) == {"none detected"}
+def test_retraining_passes_and_what_the_old_models_holders_learn_is_noted(retraining):
+    found, summary = statuses(retraining), retraining.summary
+    assert found.pop("revealed") == "noted"
+    assert set(found.values()) == {retraining.verdict} == {"none detected"}
+    assert summary.found.startswith("The erasure worked")
+    assert re.match(r"Whoever kept the old model .* \d+ in 100 of the erased", summary.also[0])
     assert retraining.metrics["cost"].value == pytest.approx(1)
-    assert not retraining.policy.passed
+    assert retraining.policy.passed
+    assert sum(one.test.share for one in retraining.findings if one.test) == pytest.approx(1)
 
 
 def test_a_pass_is_never_called_proof(before):
-    report = audit(before, erased(before), SETS, before_released=False, fail_on_leak=True)
+    options = {"unlearn": "retrain", "before_released": False, "fail_on_leak": True}
+    report = audit(before, erased(before), SETS, shadows=8, retrained=60, **options)
     assert report.verdict == "none detected"
     assert report.policy.passed
-    assert statuses(report)["revealed"] == "not applicable"
+    assert (statuses(report)["revealed"], report.summary.also) == ("not applicable", [])
     assert "not proof of erasure" in report.summary.certainty
     assert set(re.findall(r"\w+ pro(?:of|ves?|ven)\b", report.to_html())) == {"not proof"}
-    assert "U-LiRA" in report.untested[0].what
 
 
 @pytest.mark.parametrize("claimed", [None, "retrain"])
@@ -64,9 +73,9 @@ def test_doing_nothing_fails_whatever_is_claimed(before, claimed):
     assert report.private["forgotten.csv"]["lira"].median() < 0.3
 
 
-@pytest.mark.parametrize("claimed", [wreck, None])
-def test_wrecking_the_forgotten_rows_fails(before, claimed):
-    report = audit(before, erased(before, wreck), SETS, unlearn=claimed, shadows=16)
+@pytest.mark.parametrize("claimed", [flip_labels, None])
+def test_flipping_the_labels_of_the_forgotten_rows_fails(before, claimed):
+    report = audit(before, erased(before, flip_labels), SETS, unlearn=claimed, shadows=16)
     assert 2 in failed(report)
     assert 1 not in failed(report)
 
@@ -82,7 +91,10 @@ def test_only_shadows_that_run_the_procedure_see_a_trace_of_its_own_making():
     model = LogisticRegression(C=0.01, tol=1e-8).fit(*members)
     after = erased(model, nudge, sets)
     assert 1 in failed(audit(model, after, sets, unlearn=nudge))
-    assert 1 not in failed(audit(model, after, sets))
+    blind = audit(model, after, sets)
+    assert 1 not in failed(blind)
+    assert (statuses(blind)["no_procedure"], blind.lower_bounds) == ("inconclusive", True)
+    assert "U-LiRA" in blind.untested[0].what
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -114,19 +126,39 @@ def test_unusual_people_asking_for_erasure_is_no_alarm():
     order = np.r_[np.argsort((X[:400, 1] - X[:400, 0]) * (2 * y[:400] - 1)), 400:700]
     members, sets = parted((X[order], y[order]), 60, 400)
     model = forest(10).fit(*members)
-    assert not failed(audit(model, erased(model, sets=sets), sets))
+    after = erased(model, sets=sets)
+    assert audit(model, after, sets, unlearn="retrain").verdict == "none detected"
+    wrong = audit(model, after, sets, unlearn="retrain", train=forest(10, max_depth=2), shadows=8)
+    assert wrong.verdict == statuses(wrong)["split"] == "inconclusive"
+
+
+def test_swapped_models_never_pass(before):
+    report = audit(erased(before), before, SETS, unlearn="retrain", shadows=8)
+    assert report.verdict == "leak"
+    assert "models seem to be swapped" in report.summary.certainty
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "doubt"),
+    [("forgotten", "unseen", "swapped_sets"), ("retained", "unseen", "recipe")],
+)
+def test_swapped_sets_never_pass(before, one, other, doubt):
+    sets = SETS | {one: SETS[other], other: SETS[one]}
+    report = audit(before, erased(before), sets, unlearn="retrain", shadows=8)
+    assert report.verdict != "none detected"
+    assert statuses(report)[doubt] == "inconclusive"
 
 
 def test_it_is_inconclusive_if_doing_nothing_looks_like_retraining():
     model = DummyClassifier(strategy="uniform").fit(*MEMBERS)
-    report = audit(model, erased(model), SETS, fail_on_leak=True)
+    report = audit(model, erased(model), SETS, unlearn="retrain", fail_on_leak=True)
     assert report.verdict == statuses(report)["controls"] == "inconclusive"
     assert statuses(report)["remembered"] == "inconclusive"
     assert not report.policy.passed
 
 
 def test_a_wrong_recipe_is_doubt_and_not_a_leak(before):
-    report = audit(before, erased(before), SETS, train=forest(10, max_depth=2))
+    report = audit(before, erased(before), SETS, unlearn="retrain", train=forest(10, max_depth=2))
     assert statuses(report)["recipe"] == statuses(report)["different"] == "inconclusive"
 
 
@@ -167,7 +199,8 @@ def test_one_forgotten_row_is_tested_but_gets_no_public_figure():
     assert failed(report) == {1, 3}
     assert not any("lira" in name for name in report.metrics)
     assert report.provenance["records"]["forgotten"] == "fewer than 10"
-    assert "forgotten" not in report.provenance["hashes"]
+    assert "hashes" not in report.provenance
+    assert "forgotten" in report.private["digests.txt"]
     assert len(report.private["forgotten.csv"]) == 1
 
 
@@ -181,6 +214,50 @@ def test_rows_left_in_the_file_or_as_copies_are_found():
     table = report.private["forgotten.csv"]
     assert table["row"][table["stored"]].tolist() == [0, 1, 2]
     assert table["row"][table["retained_copy"]].tolist() == [58, 59]
+
+
+def test_a_row_that_only_looks_like_a_retained_one_once_binned_is_not_stored():
+    (X, y), binned = records(500, features=3), KBinsDiscretizer(8, encode="ordinal")
+    members, sets = parted((X, y), 20, 300)
+    model = make_pipeline(binned, KNeighborsClassifier()).fit(*members)
+    after = erased(model, sets=sets)
+    kept = set(map(tuple, after[0].transform(sets["retained"][0])))
+    is_alike = np.array([tuple(row) in kept for row in after[0].transform(X)])
+    assert is_alike[:20].sum() > 1
+    # Of the rows that match by chance, one is forgotten and none is unseen.
+    rows = np.r_[np.flatnonzero(is_alike)[0], np.flatnonzero(~is_alike[:20])]
+    sets["forgotten"] = take((X, y), rows)
+    sets["unseen"] = take(sets["unseen"], ~is_alike[300:])
+    assert statuses(audit(model, after, sets, shadows=8))["stored_rows"] != "leak"
+
+
+def test_a_rerun_trains_nothing_and_nothing_stale_is_used(tmp_path, monkeypatch):
+    members, sets = parted(records(400, features=20), 20, 200)
+    model, trained, train = Ridge().fit(*members), [], Workers.train
+
+    def counted(self, recipe, batches):
+        trained.extend(batches)
+        return train(self, recipe, batches)
+
+    def run(model, sets, method):
+        trained.clear()
+        after = erased(model, sets=sets)
+        report = audit(model, after, sets, unlearn=method, shadows=8, cache=tmp_path)
+        return report.private["forgotten.csv"]
+
+    monkeypatch.setattr(Workers, "train", counted)
+    first = run(model, sets, "newton")
+    assert len(trained) == 28
+    assert run(model, sets, "newton").equals(first)
+    assert not trained
+    for changed in (
+        (model, sets, flip_labels),
+        (model, sets, Newton(steps=2)),
+        (Ridge(30).fit(*members), sets, "newton"),
+        (model, parted(records(400, features=20), 21, 200)[1], "newton"),
+    ):
+        run(*changed)
+        assert len(trained) == 28
 
 
 def test_no_marker_leaves_private(tmp_path):

@@ -2,6 +2,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 from sklearn.compose import make_column_transformer
@@ -53,6 +54,14 @@ def test_the_commands_equal_the_calls(model, capsys):
         assert report.metrics[name].value == pytest.approx(expected.metrics[name].value)
 
 
+def test_an_id_that_is_still_retained_is_refused(capsys):
+    table = pd.read_csv("retained.csv")
+    table.loc[0, "customer"] = "003-"
+    table.to_csv("retained.csv", index=False)
+    assert run(f"forget model.skops {ROWS} --ids customer --out new.skops") == 2
+    assert "The ids of 1 of the rows" in capsys.readouterr().err
+
+
 def test_your_own_procedure_and_the_policy():
     Path("idle.py").write_text("def unlearn(model, forgotten, retained, seed):\n    return model\n")
     arguments = f"{AUDIT} --unlearn idle:unlearn --fail-on-leak"
@@ -64,6 +73,8 @@ def test_a_sisa_folder_forgets_by_id_in_place_and_is_audited():
     assert run(f"sisa model.skops {TRAINING} --shards 2 --out old") == 0
     assert run("forget old --forgotten forgotten.csv --ids customer --out new") == 0
     assert run(f"unlearning old new {AUDIT} --no-before-released --fail-on-leak") == 0
+    assert Report.load("audit").provenance["models_trained"]["cache"] == "used"
+    assert list(Path("audit/private/signals").glob("*/0.npz"))
     sets = "--members retained.csv --nonmembers unseen.csv --shadows 2 --out whole"
     assert run(f"model new {sets} --label state") == 0
     assert run("forget old --id 0021- --out new") == 2

@@ -9,7 +9,7 @@ from torch.utils.data import TensorDataset
 
 from leakaudit import InputError, SISARecipe, TorchRecipe, forget
 from leakaudit.numerics.threads import one_core_each
-from leakaudit.unlearning import GradientAscent, load
+from leakaudit.unlearning import GradientAscent, Retrain, load
 from tests.synthetic import records
 from tests.unlearning.helpers import audit, contents, failed, parted, statuses, without
 
@@ -67,7 +67,7 @@ def test_fine_tuning_sees_only_the_retained_rows_and_takes_any_labels(before):
 def test_retraining_passes_and_doing_nothing_fails(before):
     sets = {name: TensorDataset(*map(torch.tensor, rows)) for name, rows in SETS.items()}
     retrained = erased(before, "retrain", train=RECIPE)
-    report = audit(before, retrained, sets, train=RECIPE, before_released=False)
+    report = audit(before, retrained, sets, train=RECIPE, unlearn="retrain")
     assert report.verdict == "none detected"
     assert 1 in failed(audit(before, before, SETS, train=RECIPE))
 
@@ -106,6 +106,14 @@ def test_a_sisa_module_brings_its_own_recipe_and_procedure():
     assert statuses(report)["controls"] == statuses(report)["recipe"] == "none detected"
     with pytest.raises(InputError, match="would keep the rows"):
         erased(model, "ascent")
+
+
+def test_frozen_weights_are_not_called_exact():
+    recipe = TorchRecipe(
+        lambda: nn.Sequential(network().requires_grad_(False), nn.Linear(4, 4)), epochs=1
+    )
+    assert SISARecipe(recipe, shards=2)(*MEMBERS).guarantee.startswith("None")
+    assert Retrain(recipe).guarantee(recipe(*MEMBERS)).startswith("None")
 
 
 def test_a_module_needs_its_recipe(before):

@@ -20,8 +20,10 @@ from leakaudit.version import __version__
 class ShadowCache:
     """One file per shadow. Without a folder, or for a recipe that can't be hashed, it is empty."""
 
-    def __init__(self, root: Path | None, recipe: Recipe, plan: Plan) -> None:
-        self._root, self._recipe, self._plan = root, recipe, plan
+    def __init__(
+        self, root: Path | None, recipe: Recipe, plan: Plan, kind: type[Observation] = Observation
+    ) -> None:
+        self._root, self._recipe, self._plan, self._kind = root, recipe, plan, kind
         self._folder: Path | None = None
         if key := self._key():
             alias = key.with_suffix(".same")
@@ -48,7 +50,7 @@ class ShadowCache:
             with (self._folder / f"{number}.npz").open("rb") as file, np.load(file) as saved:
                 if saved["name"] != f"{self._folder.name}/{number}":
                     return None
-                return Observation(*(saved[part.name] for part in fields(Observation)))
+                return self._kind(**{part.name: saved[part.name] for part in fields(self._kind)})
         except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
             return None
 
@@ -74,8 +76,7 @@ class ShadowCache:
                     __version__,
                     np.__version__,
                     recipe.candidates.digest,
-                    self._plan.share,
-                    self._plan.seed,
+                    *self._plan.identity(),
                     recipe.identity(),
                 )
             )

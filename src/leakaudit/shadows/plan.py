@@ -33,6 +33,10 @@ class Plan:
     def round_size(self) -> int:
         return 2 if self.share == 0.5 else 4
 
+    def identity(self) -> tuple[object, ...]:
+        """Return whatever decides the masks and the seeds, for the cache's key."""
+        return self.share, self.seed
+
     def masks(
         self, labels: NDArray[np.intp], index: int, people: NDArray[np.intp] | None = None
     ) -> NDArray[np.bool_]:
@@ -56,3 +60,25 @@ class Plan:
     def is_thin(index: int) -> bool:
         """For recipes with a thin version. The full rounds can stand in for the target."""
         return index % 8 >= 2
+
+
+@dataclass(frozen=True, eq=False)
+class PartialPlan(Plan):
+    """Every shadow trains in full on the `fixed` records, and on `share` of those in `varied`."""
+
+    fixed: NDArray[np.bool_]
+    varied: NDArray[np.intp]
+
+    def identity(self) -> tuple[object, ...]:
+        return *super().identity(), self.fixed, self.varied
+
+    def masks(
+        self, labels: NDArray[np.intp], index: int, people: NDArray[np.intp] | None = None
+    ) -> NDArray[np.bool_]:
+        masks = np.tile(self.fixed, (self.round_size, 1))
+        masks[:, self.varied] = super().masks(labels[self.varied], index)
+        return masks
+
+    @staticmethod
+    def is_thin(index: int) -> bool:
+        return False

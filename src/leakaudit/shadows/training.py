@@ -13,13 +13,22 @@ from leakaudit.shadows.workers import Batch, Workers
 
 
 class ShadowLoop:
-    """`observations` grows as rounds are asked for, and keeps what was finished before an error."""
+    """`observations` grows as rounds are asked for, and keeps what was finished before an error.
+
+    `kind` is the class of the recipe's observations, which the cache needs to read them back.
+    """
 
     def __init__(
-        self, recipe: Recipe, plan: Plan, cache: Path | None, workers: Workers, progress: Progress
+        self,
+        recipe: Recipe,
+        plan: Plan,
+        cache: Path | None,
+        workers: Workers,
+        progress: Progress,
+        kind: type[Observation] = Observation,
     ) -> None:
         self.recipe, self.plan, self.workers = recipe, plan, workers
-        self.cache = ShadowCache(cache, recipe, plan)
+        self.cache = ShadowCache(cache, recipe, plan, kind)
         self.shadows: list[Shadow] = []
         self.observations: dict[int, Observation] = {}
         self.trained, self.seconds = 0, 0.0

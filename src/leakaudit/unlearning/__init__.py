@@ -1,27 +1,5 @@
 """Forget records, and verify that they are forgotten."""
 
-from leakaudit.unlearning.loading import load
-from leakaudit.unlearning.newton.certified import CertifiedLinear
-from leakaudit.unlearning.procedures import (
-    FineTune,
-    GradientAscent,
-    Newton,
-    OwnForget,
-    Procedure,
-    Retrain,
-    forget,
-)
-from leakaudit.unlearning.sisa.estimator import SISA
+import lazy_loader as _lazy
 
-__all__ = [
-    "SISA",
-    "CertifiedLinear",
-    "FineTune",
-    "GradientAscent",
-    "Newton",
-    "OwnForget",
-    "Procedure",
-    "Retrain",
-    "forget",
-    "load",
-]
+__getattr__, __dir__, __all__ = _lazy.attach_stub(__name__, __file__)

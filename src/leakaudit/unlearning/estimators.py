@@ -1,10 +1,10 @@
 """What the scikit-learn estimators that can forget have in common."""
 
 import copy
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from leakaudit.errors import InputError
 from leakaudit.models import records
-from leakaudit.unlearning.rows import Rows, marked_by_id
+from leakaudit.models.refitting import is_estimator
+from leakaudit.unlearning.guarantees import refuse_frozen
+from leakaudit.unlearning.rows import KeepsRows, Rows
 
 
 @dataclass(frozen=True)
 class Schema:
-    """For the manifest: what a fitted estimator knows of its input and labels."""
+    """What a fitted estimator knows of its input and labels, as the manifest saves it."""
 
     width: int | None
     names: list[str] | None
@@ -29,27 +31,17 @@ class Schema:
     label_type: str
 
 
-class Forgetful(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
+class ForgettingEstimator(MetaEstimatorMixin, BaseEstimator, KeepsRows):  # type: ignore[misc]
     """A classifier or a regressor, as its `estimator` is."""
 
     estimator: Any
 
     @abstractmethod
-    def kept_rows(self) -> Sequence[Rows]: ...
-
-    @abstractmethod
-    def remove(self, marked: NDArray[np.bool_]) -> None:
-        """Forget the marked rows of `kept_rows`."""
-
-    @abstractmethod
     def predict(self, X: Any) -> NDArray[Any]: ...
 
     def forget(self, ids: Any) -> Self:
-        """Forget every row with one of these ids. A saved folder changes only with `save`."""
         check_is_fitted(self)
-        if (marked := marked_by_id(self.kept_rows(), ids)).any():
-            self.remove(marked)
-        return self
+        return super().forget(ids)
 
     def score(self, X: Any, y: Any) -> float:
         return float((accuracy_score if is_classifier(self) else r2_score)(y, self.predict(X)))
@@ -65,11 +57,12 @@ class Forgetful(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _rows(self, X: Any, y: Any, ids: Any) -> Rows:
-        if not hasattr(self.estimator, "get_params"):
+        if not is_estimator(self.estimator):
             raise InputError(
-                f"A {type(self.estimator).__name__} is no scikit-learn estimator. Give one, or for"
-                " torch, use SISARecipe."
+                f"A {type(self.estimator).__name__} is not a scikit-learn estimator. Give one, or"
+                " use SISARecipe for torch."
             )
+        refuse_frozen(self.estimator)
         if y is None:
             raise ValueError("Fitting requires y to be passed, but the target y is None.")
         X = self._features(X, reset=True)
@@ -116,9 +109,3 @@ def _is_texts(X: Any) -> bool:
 
 def classes_in(parts: Sequence[Rows]) -> NDArray[Any]:
     return np.unique(np.concatenate([part.labels for part in parts]))
-
-
-def write_skops(model: Any, file: BinaryIO) -> None:
-    import skops.io
-
-    skops.io.dump(model, file)

@@ -18,6 +18,7 @@ from filelock import FileLock
 
 from leakaudit.errors import InputError
 from leakaudit.io.atomic import private_folder, replacing
+from leakaudit.models.saving import model_file
 
 FORMAT_VERSION = 1
 MANIFEST, LOCK, PRIVATE = "model.json", ".lock", "private"
@@ -45,8 +46,14 @@ def new_token() -> str:
     return secrets.token_hex(8)
 
 
+def write_model(model: Any, file: BinaryIO) -> None:
+    if (saved := model_file(model)) is None:
+        raise InputError(f"A {type(model).__name__} can't be saved as skops or safetensors.")
+    file.write(saved[1])
+
+
 def write(folder: Path, kind: Kind, history: Sequence[str], layout: object, files: Files) -> None:
-    """Of `files`, those that exist already are the same, and are left."""
+    """A file that exists already has the same contents, so it is not written again."""
     if not ((folder / MANIFEST).exists() or is_unused(folder)):
         raise InputError(f"{folder} holds something else. Give a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -70,7 +77,7 @@ def write(folder: Path, kind: Kind, history: Sequence[str], layout: object, file
 
 @contextmanager
 def opened(folder: Path) -> Iterator[Manifest]:
-    """Also finishes the deleting of a save that was cut off."""
+    """Read the manifest, and delete the obsolete files that an interrupted save left."""
     with _explained(folder):
         manifest = _read_manifest(folder)
         if left := [name for name in manifest.obsolete if (folder / name).exists()]:
@@ -116,7 +123,7 @@ def _refuse_going_back(folder: Path, history: list[str]) -> None:
 
 
 def is_unused(folder: Path) -> bool:
-    """Empty, but for what a first save that was cut off leaves."""
+    """Whether the folder is empty, apart from what an interrupted first save leaves."""
     paths = (path for place in (folder, folder / PRIVATE) for path in place.glob("*"))
     is_ours = (path.name in (LOCK, PRIVATE) or OURS.fullmatch(path.name) for path in paths)
     return not folder.is_file() and all(is_ours)

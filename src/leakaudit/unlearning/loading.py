@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from leakaudit.errors import InputError
 from leakaudit.extras import require
@@ -10,9 +10,14 @@ from leakaudit.unlearning.folder import opened
 from leakaudit.unlearning.newton.certified import CertifiedLinear
 from leakaudit.unlearning.sisa.estimator import SISA
 
+if TYPE_CHECKING:
+    from leakaudit.unlearning.sisa.pytorch import SISAModule
 
-def load(folder: str | PathLike[str], *, train: Any = None, trust: bool = False) -> Any:
-    """A `SISA`, `SISAModule` or `CertifiedLinear` from the folder that its `save` wrote.
+
+def load(
+    folder: str | PathLike[str], *, train: Any = None, trust: bool = False
+) -> "SISA | SISAModule | CertifiedLinear":
+    """Open the folder that a model's `save` wrote.
 
     Args:
         folder: Without its `private/`, the model can predict but not forget.

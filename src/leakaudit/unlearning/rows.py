@@ -1,11 +1,12 @@
 """The training rows that a model keeps so that it can forget some of them later."""
 
 import unicodedata
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,10 @@ from leakaudit.unlearning.folder import Files, new_token
 
 Hashes = NDArray[np.uint64]
 HASHED_CELLS = 2**22
+NO_ROWS = (
+    "This copy of the model has no training rows, so it can only predict. Use the folder that has"
+    " private/."
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Rows:
 
     @classmethod
     def of(cls, X: Any, y: NDArray[Any], ids: Any) -> "Rows":
-        """Without `ids`, a row's is its pandas index, or else its position."""
+        """Without `ids`, a row's id is its pandas index, or else its position."""
         if ids is None:
             ids = X.index if isinstance(X, pd.DataFrame) else np.arange(len(y))
         names = as_ids(ids)
@@ -62,7 +67,13 @@ class Rows:
         return set(self.ids)
 
     def take(self, at: NDArray[np.intp]) -> "Rows":
-        return Rows(only(self.X, at), self.y[at], self.ids[at], self.content[at], self.keys[at])
+        return Rows(
+            take_without_trace(self.X, at),
+            self.y[at],
+            self.ids[at],
+            self.content[at],
+            self.keys[at],
+        )
 
     def files(self) -> Files:
         return {
@@ -94,6 +105,31 @@ class Rows:
         return cls(X, y, ids, index["content"].to_numpy(), index["keys"].to_numpy(), token)
 
 
+class KeepsRows(ABC):
+    """A model that keeps its training rows, and can forget some of them by itself."""
+
+    @property
+    @abstractmethod
+    def guarantee(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def has_ids(self) -> bool: ...
+
+    @abstractmethod
+    def kept_rows(self) -> Sequence[Rows]: ...
+
+    @abstractmethod
+    def remove(self, marked: NDArray[np.bool_]) -> None:
+        """Forget the marked rows of `kept_rows`."""
+
+    def forget(self, ids: Any) -> Self:
+        """Forget every row with one of these ids. A saved folder changes only with `save`."""
+        if (marked := marked_by_id(self.kept_rows(), ids)).any():
+            self.remove(marked)
+        return self
+
+
 def _write_features(X: Any, file: BinaryIO) -> None:
     if sparse.issparse(X):
         sparse.save_npz(file, X, compressed=False)
@@ -120,8 +156,8 @@ def _read_features(file: BinaryIO, about: dict[Any, Any]) -> Any:
     return table.astype(dict.fromkeys(table.columns[about["objects"]], object))
 
 
-def only(X: Any, at: NDArray[np.intp]) -> Any:
-    """These rows, with no trace of the others: a categorical column lists every value it had."""
+def take_without_trace(X: Any, at: NDArray[np.intp]) -> Any:
+    """Take these rows, and drop the categories that only the other rows had."""
     X = records.take(X, at)
     if isinstance(X, pd.DataFrame):
         for name, kind in X.dtypes.items():
@@ -131,7 +167,7 @@ def only(X: Any, at: NDArray[np.intp]) -> Any:
 
 
 def as_ids(ids: Any) -> NDArray[np.object_]:
-    """As text, so that 17, 17.0 and "17" are one id, as are both encodings of "é"."""
+    """Convert ids to text, so that 17, 17.0 and "17" are one id, as are both encodings of "é"."""
     if isinstance(ids, str | int | np.integer):
         return np.array([unicodedata.normalize("NFC", str(ids))], dtype=object)
     is_many = isinstance(ids, set | range | list | tuple)
@@ -145,7 +181,7 @@ def as_ids(ids: Any) -> NDArray[np.object_]:
 
 
 def content_hashes(X: Any, y: NDArray[Any]) -> Hashes:
-    """Equal for equal rows, whether their numbers are held as integers or as floats."""
+    """Hash each row with its label, alike whether its numbers are integers or floats."""
     step = max(1, HASHED_CELLS // int(np.prod(X.shape[1:])))
     if sparse.issparse(X):
         hashes = records.row_hashes(X)
@@ -161,18 +197,18 @@ def content_hashes(X: Any, y: NDArray[Any]) -> Hashes:
 
 
 def _floats(X: Any) -> NDArray[np.float64]:
-    # Through single precision, since a number read back from text may differ in its last bit.
+    # Round to single precision, since a number read back from text may differ in its last bit.
     numbers = X.to_numpy(np.float32) if isinstance(X, pd.DataFrame) else records.as_dense(X)
     return np.asarray(numbers, np.float32).astype(np.float64) + 0.0
 
 
 def occurrences(content: Hashes) -> Hashes:
-    """0 for the first of equal rows, 1 for the second, and so on."""
+    """Number equal rows: 0 for the first, 1 for the second, and so on."""
     return np.asarray(pd.Series(content).groupby(content).cumcount(), np.uint64)
 
 
 def marked_by_id(parts: Sequence[Rows], ids: Any) -> NDArray[np.bool_]:
-    """The rows with these ids, through all of `parts` in turn."""
+    """Mark the rows with these ids, through all of `parts` in turn."""
     wanted = set(as_ids(ids))
     found = [wanted & part.id_set for part in parts]
     if unknown := sorted(wanted.difference(*found)):
@@ -190,7 +226,7 @@ def marked_by_id(parts: Sequence[Rows], ids: Any) -> NDArray[np.bool_]:
 def marked_by_content(
     parts: Sequence[Rows], X: Any, y: NDArray[Any], any_copy: bool
 ) -> NDArray[np.bool_]:
-    """One row of `parts` for each of these. With `any_copy`, any of several equal rows will do."""
+    """Mark a row of `parts` for each given row. With `any_copy`, any equal row will do."""
     wanted = content_hashes(X, y)
     content = np.concatenate([part.content for part in parts])
     marked = np.isin(content, wanted)
@@ -203,8 +239,8 @@ def marked_by_content(
         )
     if len(equal) > len(y) and not any_copy:
         raise InputError(
-            "Some rows to forget equal rows with other ids, so nothing was forgotten. Say whose to"
-            " forget by their ids."
+            "Some rows to forget equal rows with other ids, so nothing was forgotten. Give the ids"
+            " of the rows to forget."
         )
     return marked
 
@@ -216,10 +252,3 @@ def by_part(parts: Sequence[Rows], values: NDArray[Any]) -> list[NDArray[Any]]:
 def refuse_emptying(marked: NDArray[np.bool_]) -> None:
     if marked.all():
         raise InputError("That would forget every row. Delete the model instead.")
-
-
-def without_rows() -> InputError:
-    return InputError(
-        "This copy of the model has no training rows, so it can only predict. Use the folder that"
-        " has private/."
-    )

@@ -1,7 +1,7 @@
 """`leakaudit unlearning`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -20,15 +20,14 @@ def command(
     unseen: Annotated[Path, Option(metavar=o.FILE, help="Rows that neither model saw.")],
     label: o.Label,
     unlearn: Annotated[
-        str | None, Option(metavar="METHOD", help=f"How they were erased: {u.METHODS}.")
+        str | None,
+        Option(metavar="METHOD", help=f"How they were erased: {u.METHODS}. A pass needs it."),
     ] = None,
     steps: u.Steps = None,
     learning_rate: u.LearningRate = None,
     epochs: u.Epochs = None,
     names: o.Names = None,
-    ids: Annotated[
-        str | None, Option("--ids", metavar=o.COLUMN, help="A column of ids, not a feature.")
-    ] = None,
+    ids: u.Ids = None,
     out: o.Out = o.AUDIT_FOLDER,
     train: o.Train = None,
     module: o.Module = None,
@@ -46,17 +45,14 @@ def command(
     outputs: o.Outputs = None,
     seed: o.Seed = 0,
     n_jobs: o.Jobs = -1,
-    cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="A Dask scheduler to train on.")
-    ] = None,
+    cluster: o.Cluster = None,
 ) -> None:
     """Audit whether a model has forgotten some of its training rows."""
-    given: dict[str, Any] = dict(locals())
     from leakaudit.cli.loading import imported
     from leakaudit.cli.output import check_output_folder, finish
     from leakaudit.cli.unlearning.reading import models_and_sets, named_procedure
     from leakaudit.errors import InputError
-    from leakaudit.unlearning.procedures import can_forget
+    from leakaudit.unlearning.rows import KeepsRows
     from leakaudit.unlearning.verification.audit import audit_unlearning
 
     files = [forgotten, unseen, retained]
@@ -64,11 +60,10 @@ def command(
     if out.resolve() in (Path(before).resolve(), Path(after).resolve()):
         raise InputError(f"{out} holds a model. Give another folder with --out.")
     recipe = imported(train)
-    method = named_procedure(unlearn, recipe, **o.passed_on(given, "steps learning_rate epochs"))
-    reading = o.passed_on(given, "module trust ids")
-    models, sets = models_and_sets(
-        [before, after], files, label, train=recipe, header=o.listed(names), **reading
+    method = named_procedure(
+        unlearn, recipe, steps=steps, learning_rate=learning_rate, epochs=epochs
     )
+    models, sets = models_and_sets([before, after], files, label, recipe, module, trust, names, ids)
     report = audit_unlearning(
         models[0],
         models[1],
@@ -77,8 +72,17 @@ def command(
         retained=sets[2],
         unlearn=method,
         # For a folder, the recipe is one shard's.
-        train=None if can_forget(models[0]) else recipe,
-        **o.passed_on(given, "shadows retrained tolerance before_released fail_on_leak fleets"),
-        **o.passed_on(given, "outputs seed n_jobs cluster"),
+        train=None if isinstance(models[0], KeepsRows) else recipe,
+        shadows=shadows,
+        retrained=retrained,
+        tolerance=tolerance,
+        before_released=before_released,
+        fail_on_leak=fail_on_leak,
+        fleets=fleets,
+        outputs=outputs,
+        cache=out / "private",
+        seed=seed,
+        n_jobs=n_jobs,
+        cluster=cluster,
     )
     finish(report, out)

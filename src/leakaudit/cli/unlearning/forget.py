@@ -21,9 +21,7 @@ def command(
     id_: Annotated[
         list[str] | None, Option("--id", metavar="ID", help="For a folder: an id to forget.")
     ] = None,
-    ids: Annotated[
-        str | None, Option("--ids", metavar=o.COLUMN, help="The column of ids in the files.")
-    ] = None,
+    ids: u.Ids = None,
     retained: Annotated[
         Path | None, Option(metavar=o.FILE, help="For a file: all of the other training rows.")
     ] = None,
@@ -49,15 +47,19 @@ def command(
     seed: o.Seed = 0,
 ) -> None:
     """Make a model forget some of its training rows."""
-    given: dict[str, Any] = dict(locals())
     from leakaudit.cli.loading import imported
     from leakaudit.cli.unlearning.reading import models_and_sets, named_procedure
-    from leakaudit.unlearning import OwnForget, Procedure, forget, load
-    from leakaudit.unlearning.folder import is_unused
+    from leakaudit.cli.unlearning.training import read_ids
+    from leakaudit.io.atomic import replacing
+    from leakaudit.unlearning import CertifiedLinear, OwnForget, Procedure, forget, load
+    from leakaudit.unlearning.folder import is_unused, write_model
+    from leakaudit.unlearning.overlap import refuse_shared_ids
 
     is_folder, recipe, header = Path(model).is_dir(), imported(train), o.listed(names)
-    settings = o.passed_on(given, "steps learning_rate epochs")
-    unlearn = named_procedure(method or ("sisa" if is_folder else "retrain"), recipe, **settings)
+    method = method or ("sisa" if is_folder else "retrain")
+    unlearn = named_procedure(
+        method, recipe, steps=steps, learning_rate=learning_rate, epochs=epochs
+    )
     if is_folder and not isinstance(unlearn, OwnForget):
         raise InputError(f"{model} forgets in its own way. Leave out --method.")
     if is_folder and out and out.resolve() != Path(model).resolve() and not is_unused(out):
@@ -68,26 +70,32 @@ def command(
             " or give the folder of `leakaudit sisa` or `leakaudit certified`."
         )
     if is_folder and (id_ or (forgotten and ids)):
-        wanted = _ids(id_ or [], forgotten, ids, header)
+        if forgotten and not ids:
+            raise InputError(f"Name the column of ids in {forgotten} with --ids.")
+        listed = read_ids(forgotten, ids, header) if forgotten and ids else []
+        wanted = [*(name.strip() for name in id_ or []), *listed]
         new = load(model, train=recipe, trust=trust)
         had = _row_count(new)
         count = had - _row_count(new.forget(wanted))
     elif forgotten and label:
         files = [forgotten] if is_folder or retained is None else [forgotten, retained]
-        reading = o.passed_on(given, "module trust ids")
-        (old,), sets = models_and_sets(
-            [model], files, label, train=recipe, header=header, **reading
-        )
+        (old,), sets = models_and_sets([model], files, label, recipe, module, trust, names, ids)
+        if ids and len(files) > 1:
+            refuse_shared_ids(*(read_ids(file, ids, header) for file in files))
         if out and not is_folder:
             _check_output_file(out, old, [Path(model), *files])
         new, count = forget(old, *sets, method=unlearn, seed=seed), len(sets[0][1])
     else:
         raise InputError("Say what to forget: --id, or --forgotten with --ids or with --label.")
     out = out or Path(model)
-    _save(new, out, is_folder)
+    if is_folder:
+        new.save(out)
+    else:
+        with replacing(out) as file:
+            write_model(new, file)
     guarantee = unlearn.guarantee(new) if isinstance(unlearn, Procedure) else "Not known."
     typer.echo(f"Forgot {count:,} row(s). Guarantee: {guarantee}")
-    if hasattr(new, "budget_"):
+    if isinstance(new, CertifiedLinear):
         typer.echo(
             f"Budget spent: {new.spent_ / new.budget_:.1%}. Retrainings so far: {new.retrainings_}."
         )
@@ -100,36 +108,13 @@ def _row_count(model: Any) -> int:
     return sum(map(len, model.kept_rows()))
 
 
-def _ids(typed: list[str], file: Path | None, column: str | None, header: Any) -> list[Any]:
-    from leakaudit.cli.unlearning.training import read_ids
-
-    if file and not column:
-        raise InputError(f"Name the column of ids in {file} with --ids.")
-    listed = read_ids(file, column, header).tolist() if file and column else []
-    return [*(name.strip() for name in typed), *listed]
-
-
 def _check_output_file(out: Path, model: Any, inputs: list[Path]) -> None:
-    suffix = ".skops" if hasattr(model, "get_params") else ".safetensors"
-    if not hasattr(model, "get_params") and not hasattr(model, "state_dict"):
+    from leakaudit.models.refitting import is_estimator, is_module
+
+    suffix = ".skops" if is_estimator(model) else ".safetensors"
+    if not (is_estimator(model) or is_module(model)):
         raise InputError("Only a scikit-learn estimator or a torch module can be made to forget.")
     if out.suffix != suffix or out.is_dir() or not out.absolute().parent.is_dir():
         raise InputError(f"Can't write {out}. Give a {suffix} file in an existing folder.")
     if out.resolve() in [path.resolve() for path in inputs]:
         raise InputError(f"That would overwrite {out}, which an audit needs. Give another --out.")
-
-
-def _save(model: Any, out: Path, is_folder: bool) -> None:
-    from leakaudit.io.atomic import replacing
-    from leakaudit.unlearning.estimators import write_skops
-
-    if is_folder:
-        model.save(out)
-        return
-    with replacing(out) as file:
-        if hasattr(model, "get_params"):
-            write_skops(model, file)
-        else:
-            from leakaudit.unlearning.sisa.pytorch import weights_as_bytes
-
-            file.write(weights_as_bytes(model))

@@ -7,7 +7,8 @@ import typer
 from typer import Argument, Option
 
 from leakaudit.cli import options as o
-from leakaudit.errors import InputError
+from leakaudit.cli.unlearning.options import Ids
+from leakaudit.errors import InputError, as_bad_input
 
 Recipe = Annotated[
     str,
@@ -17,9 +18,6 @@ Recipe = Annotated[
     ),
 ]
 Folder = Annotated[Path, Option(metavar="FOLDER", help="Where the model goes.")]
-Ids = Annotated[
-    str | None, Option("--ids", metavar=o.COLUMN, help="The id by which a row will be forgotten.")
-]
 
 
 def sisa_command(
@@ -37,16 +35,19 @@ def sisa_command(
     n_jobs: o.Jobs = 1,
 ) -> None:
     """Train a model in shards, so that it can forget exactly and cheaply."""
+    from leakaudit.models.trainer import Trainer
     from leakaudit.unlearning import SISA
 
     recipe, X, y, row_ids = _inputs(model, members, label, out, ids, names, trust)
-    if hasattr(recipe, "train_many"):
+    if Trainer.of(recipe, "MODEL").kind == "torch":
         from leakaudit.unlearning.sisa.pytorch import SISARecipe
 
         trained: Any = SISARecipe(recipe, shards, slices)(X, y, seed, ids=row_ids)
     else:
-        settings = {"epochs": epochs, "random_state": seed, "n_jobs": n_jobs}
-        trained = _fitted(SISA(recipe, shards=shards, slices=slices, **settings), X, y, row_ids)
+        blank = SISA(
+            recipe, shards=shards, slices=slices, epochs=epochs, random_state=seed, n_jobs=n_jobs
+        )
+        trained = _fitted(blank, X, y, row_ids)
     _finish(trained, out)
 
 
@@ -71,7 +72,7 @@ def certified_command(
 
 
 def read_ids(file: Path, column: str, header: list[str] | None) -> Any:
-    """As text, so that 007 and 7 stay apart."""
+    """Read the ids as text, so that 007 and 7 stay apart."""
     from leakaudit.cli.sets import read_arrays
     from leakaudit.io.cells import Column
     from leakaudit.io.tables import read_table
@@ -93,23 +94,22 @@ def _inputs(
     from leakaudit.cli.loading import named_model
     from leakaudit.cli.sets import read_sets
     from leakaudit.core.inputs import unpack
-    from leakaudit.models.outputs import is_a, steps_of
+    from leakaudit.models.refitting import knows_its_features, takes_texts
+    from leakaudit.models.trainer import Trainer
     from leakaudit.unlearning.folder import is_unused
 
     if not is_unused(out):
         raise InputError(f"{out} is in use. Give a new or empty folder with --out.")
     recipe, header = named_model(name, trust), o.listed(names)
-    if not hasattr(recipe, "train_many") and (
-        isinstance(recipe, type) or not hasattr(recipe, "fit")
-    ):
-        recipe = recipe() if callable(recipe) else recipe
+    if isinstance(recipe, type) or Trainer.of(recipe, "MODEL").kind == "function":
+        recipe = recipe()
     # A fitted model tells how to read its columns.
-    knows = recipe if hasattr(recipe, "n_features_in_") else None
-    sets, tables, features = read_sets(knows, [file], label, [ids] if ids else [], header=header)
+    fitted = recipe if knows_its_features(recipe) else None
+    sets, tables, features = read_sets(fitted, [file], label, [ids] if ids else [], header=header)
     if ids in features:
         raise InputError(f"The model takes {ids!r} as a feature. Give a column of ids with --ids.")
     X, y = sets[0][0], unpack(sets[0], "training rows").y
-    if len(features) == 1 and is_a(steps_of(recipe)[0], "_VectorizerMixin"):
+    if len(features) == 1 and takes_texts(recipe):
         X = tables[0][features[0]].to_numpy()
     elif features:
         # Bare row numbers as ids could be taken for a customer's number.
@@ -118,16 +118,9 @@ def _inputs(
 
 
 def _fitted(model: Any, X: Any, y: Any, ids: Any) -> Any:
-    try:
+    remedy = "Give the features that it takes, and name any column of ids with --ids."
+    with as_bad_input("The model can't be fitted on these rows", remedy):
         return model.fit(X, y, ids=ids)
-    except InputError:
-        raise
-    except (ValueError, TypeError) as problem:
-        cause = str(problem).strip().partition("\n")[0]
-        raise InputError(
-            f"The model can't be fitted on these rows ({cause}). Give the features that it takes,"
-            " and name any column of ids with --ids."
-        ) from problem
 
 
 def _finish(model: Any, out: Path) -> None:

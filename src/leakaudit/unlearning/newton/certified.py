@@ -19,13 +19,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from leakaudit.errors import InputError
+from leakaudit.models import linear_pipelines as pipelines
 from leakaudit.models.files import load_model
-from leakaudit.models.outputs import steps_of
+from leakaudit.models.linear_pipelines import ColumnSums, Floats
 from leakaudit.unlearning import folder as saving
+from leakaudit.unlearning import guarantees
 from leakaudit.unlearning import rows as kept
-from leakaudit.unlearning.estimators import Forgetful, Schema, classes_in, write_skops
-from leakaudit.unlearning.newton import pipelines
-from leakaudit.unlearning.newton.objective import Floats, Objective, linear_recipe
+from leakaudit.unlearning.estimators import ForgettingEstimator, Schema, classes_in
+from leakaudit.unlearning.newton.objective import Objective, linear_recipe, refitted
 from leakaudit.unlearning.rows import Rows
 
 # Rows are kept in blocks, so that a removal copies, and a save rewrites, only a few.
@@ -46,7 +47,7 @@ def _has(method: str) -> Any:
     return available_if(lambda model: hasattr(model.estimator, method))
 
 
-class CertifiedLinear(Forgetful):
+class CertifiedLinear(ForgettingEstimator):
     """A linear or logistic model that forgets by a Newton step, with a certificate.
 
     After any removals, it is (epsilon, delta)-indistinguishable from one fitted without those
@@ -85,19 +86,25 @@ class CertifiedLinear(Forgetful):
 
     @property
     def guarantee(self) -> str:
-        if self._is_exact():
-            return "Exact: with a squared loss, the Newton step equals retraining."
-        return f"Certified removal, with epsilon {self.epsilon:g} and delta {self.delta:g}."
+        certified = f"Certified removal, with epsilon {self.epsilon:g} and delta {self.delta:g}."
+        return guarantees.unless_frozen(
+            guarantees.EXACT_STEP if self._is_exact() else certified, self.estimator
+        )
 
     def _is_exact(self) -> bool:
-        return linear_recipe(steps_of(self.estimator)[-1], None).squared_loss
+        return linear_recipe(self.estimator).squared_loss
 
     def fit(self, X: Any, y: Any, ids: Any = None) -> Self:
         """`ids` name the rows for `forget`. By default, a pandas frame's index, or positions."""
         rows = self._rows(X, y, ids)
         self._prepare()
         self.retrainings_, self._history, self._has_ids = 0, [saving.new_token()], ids is not None
-        self._retrain([rows.take(at) for at in _blocks(len(rows))])
+        self._retrain(
+            [
+                rows.take(at)
+                for at in np.array_split(np.arange(len(rows)), math.ceil(len(rows) / BLOCK))
+            ]
+        )
         return self
 
     def _prepare(self) -> None:
@@ -105,7 +112,7 @@ class CertifiedLinear(Forgetful):
             if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < most):
                 limit = "" if math.isinf(most) else " and below 1"
                 raise InputError(f"{name} is {value!r}. Give a number above 0{limit}.")
-        if not (self._is_exact() or linear_recipe(steps_of(self.estimator)[-1], None).penalty):
+        if not (self._is_exact() or linear_recipe(self.estimator).penalty):
             raise InputError("The certificate needs an L2 penalty. Give the model a finite C.")
         self.budget_ = self.noise * _hidden_shift(self.epsilon, self.delta)
         self._generator = np.random.default_rng(self.random_state)
@@ -113,7 +120,7 @@ class CertifiedLinear(Forgetful):
     def _rebuilt(self, blocks: list[Rows]) -> tuple[Any, Objective, Rows]:
         rows = Rows.joined(blocks)
         # The proof needs strong convexity, so the intercept is penalized too.
-        return *pipelines.refitted(self.estimator, rows.X, rows.y, not self._is_exact()), rows
+        return *refitted(self.estimator, rows.X, rows.y, not self._is_exact()), rows
 
     def _retrain(self, blocks: list[Rows]) -> None:
         model, objective, _ = self._rebuilt(blocks)
@@ -126,14 +133,14 @@ class CertifiedLinear(Forgetful):
                 "The fit can't be made precise enough for the certificate. Scale the features, or"
                 " give more noise."
             )
-        self._adopt(model, objective, pipelines.Totals.of(model, objective), coefficients, blocks)
+        self._adopt(model, objective, ColumnSums.of(model, objective.design), coefficients, blocks)
         self.spent_ = spent
 
     def _adopt(
         self,
         model: Any,
         objective: Objective,
-        totals: pipelines.Totals | None,
+        totals: ColumnSums | None,
         coefficients: Floats,
         blocks: list[Rows],
     ) -> None:
@@ -151,7 +158,7 @@ class CertifiedLinear(Forgetful):
 
     def kept_rows(self) -> Sequence[Rows]:
         if not self._blocks:
-            raise kept.without_rows()
+            raise InputError(kept.NO_ROWS)
         return self._blocks
 
     def remove(self, marked: NDArray[np.bool_]) -> None:
@@ -168,7 +175,7 @@ class CertifiedLinear(Forgetful):
         self._history = [*self._history, saving.new_token()]
 
     def _stepped(self, marked: NDArray[np.bool_], blocks: list[Rows]) -> bool:
-        """Takes the Newton step, unless the budget doesn't cover it."""
+        """Take the Newton step, unless the budget doesn't cover it."""
         objective = copy.copy(self._objective)
         gone = np.flatnonzero(objective.alive)[marked]
         totals = self._totals and self._totals.without(objective.rows(gone))
@@ -186,7 +193,7 @@ class CertifiedLinear(Forgetful):
                 objective.noise = self._objective.noise
             logits = pipelines.logits_of(self.estimator_, rows.X, objective.classes)
             coefficients = objective.step_from(logits)
-            totals, gone = pipelines.Totals.of(model, objective), gone[:0]
+            totals, gone = ColumnSums.of(model, objective.design), gone[:0]
         spent = 0.0 if self._is_exact() else self.spent_ + objective.residual(coefficients)
         if not spent <= self.budget_:
             return False
@@ -210,7 +217,7 @@ class CertifiedLinear(Forgetful):
         return np.asarray(self.estimator_.decision_function(X))
 
     def released(self) -> Any:
-        """The plain scikit-learn model, without the rows and the noise."""
+        """Return the plain scikit-learn model, without the rows and the noise."""
         check_is_fitted(self)
         return copy.deepcopy(self.estimator_)
 
@@ -220,7 +227,7 @@ class CertifiedLinear(Forgetful):
         token, blocks = self._history[-1], self.kept_rows()
         secret = {"noise": self._objective.noise, "account": [self.spent_, self.retrainings_]}
         files: saving.Files = {name: file for rows in blocks for name, file in rows.files().items()}
-        files[f"{token}.skops"] = partial(write_skops, self.estimator_)
+        files[f"{token}.skops"] = partial(saving.write_model, self.estimator_)
         files[f"private/{token}.npz"] = lambda file: np.savez(file, **secret)  # type: ignore[arg-type]
         tokens = [rows.token for rows in blocks]
         settings = float(self.noise), float(self.epsilon), float(self.delta)
@@ -243,19 +250,17 @@ class CertifiedLinear(Forgetful):
                 fresh, objective, _ = model._rebuilt(blocks)
                 with np.load(folder / f"private/{token}.npz") as secret:
                     objective.noise, (spent, retrainings) = secret["noise"], secret["account"]
-                totals = pipelines.Totals.of(fresh, objective)
+                totals = ColumnSums.of(fresh, objective.design)
                 model._adopt(fresh, objective, totals, pipelines.coefficients_of(fitted), blocks)
                 model.spent_, model.retrainings_ = float(spent), int(retrainings)
             return model
 
 
 def _hidden_shift(epsilon: float, delta: float) -> float:
-    """In deviations of the noise. Guo et al.'s is too large for a large epsilon, so it is capped
-    at the shift whose log-likelihood ratio exceeds epsilon with probability delta.
+    """Return the gradient residual that the noise hides, in deviations of the noise.
+
+    Guo et al.'s bound is too large for a large epsilon, so it is capped at the shift whose
+    log-likelihood ratio exceeds epsilon with probability delta.
     """
     z = -float(special.ndtri(delta))
     return min(epsilon / math.sqrt(2 * math.log(1.5 / delta)), math.sqrt(z**2 + 2 * epsilon) - z)
-
-
-def _blocks(count: int) -> list[NDArray[np.intp]]:
-    return np.array_split(np.arange(count), -(-count // BLOCK))

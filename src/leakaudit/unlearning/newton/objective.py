@@ -10,11 +10,13 @@ from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.base import is_classifier
 
 from leakaudit.errors import InputError
+from leakaudit.models import linear_pipelines
 from leakaudit.models.linear import LinearRecipe
+from leakaudit.models.linear_pipelines import Floats
+from leakaudit.models.outputs import steps_of
 from leakaudit.models.records import as_dense
 from leakaudit.numerics.network import is_mostly_zero
 
-Floats = NDArray[np.float64]
 # With more coefficients, the Hessian is not formed, and conjugate gradients find the step.
 MOST_FACTORED = 2048
 # A row's term in the Hessian is renewed once its curvature may be off by this share.
@@ -22,7 +24,8 @@ DRIFT = 0.01
 MOST_STEPS = 200
 
 
-def linear_recipe(learner: Any, classes: NDArray[Any] | None) -> LinearRecipe:
+def linear_recipe(model: Any, classes: NDArray[Any] | None = None) -> LinearRecipe:
+    learner = steps_of(model)[-1]
     recipe = LinearRecipe.of(learner, np.empty(0) if classes is None else classes)
     if recipe is None:
         raise InputError(
@@ -31,6 +34,16 @@ def linear_recipe(learner: Any, classes: NDArray[Any] | None) -> LinearRecipe:
             " LinearRegression; or retrain, or use SISA."
         )
     return recipe
+
+
+def refitted(
+    model: Any, X: Any, y: NDArray[Any], penalize_intercept: bool = False
+) -> tuple[Any, "Objective"]:
+    """Fit a clone on these rows in all but its coefficients, and give the objective for those."""
+    model, X = linear_pipelines.refit_preprocessing(model, X, y)
+    objective = Objective(learner := steps_of(model)[-1], X, y, penalize_intercept)
+    linear_pipelines.fit_placeholder(learner, X, y, objective.labels)
+    return model, objective
 
 
 class Objective:
@@ -56,11 +69,8 @@ class Objective:
         width = X.shape[1] + recipe.intercept
         self.basis: Any = sparse.eye_array(X.shape[1] + 1, width, format="csr")
         self._penalty = np.full((width, 1), recipe.penalty)
-        if recipe.intercept and getattr(learner, "solver", None) == "liblinear":
-            scaling = learner.intercept_scaling
-            self._penalty[-1] /= 1 if scaling == "deprecated" else scaling**2
-        elif recipe.intercept and not penalize_intercept:
-            self._penalty[-1] = 0
+        if recipe.intercept:
+            self._penalty[-1] *= linear_pipelines.intercept_penalty(learner) or penalize_intercept
         self.noise: Floats = np.zeros((width, self._goal.shape[1]))
         # A softmax ties its outputs together. Otherwise they all have one Hessian.
         self._coupled = 1 if recipe.squared_loss else self._goal.shape[1]
@@ -76,7 +86,7 @@ class Objective:
         )
 
     def rows(self, at: NDArray[np.intp]) -> Any:
-        """Of the design. A few are quicker to work with as an array."""
+        """Return rows of the design matrix, as a dense array if they are few."""
         part = self.design[at]
         return part.toarray() if sparse.issparse(part) and math.prod(part.shape) < 2**17 else part
 
@@ -92,7 +102,7 @@ class Objective:
             self.design.data[start:stop], self.design.indices[start:stop] = 0, 0
 
     def step(self, coefficients: Floats) -> Floats:
-        """Adds H^-1 g. At the old optimum, g is the gradient of the rows that were removed."""
+        """Add H^-1 g. At the old optimum, g is the gradient of the rows that were removed."""
         if self.recipe.squared_loss:
             # The step is exact from anywhere, and from zero it inherits nothing.
             coefficients = np.zeros_like(coefficients)
@@ -100,7 +110,7 @@ class Objective:
         return coefficients - self._solve(logits, self._gradient(coefficients, logits))
 
     def step_from(self, logits: Floats) -> Floats:
-        """The same step from a model that is known by its logits, as its features were others."""
+        """Take the step from a model's logits, for a model whose preprocessing was different."""
         self._summed = None
         pulled = self._weights[:, None] * (self._curved(logits, logits) - self._errors(logits))
         return self._solve(logits, self._back(pulled) - self.noise)
@@ -124,7 +134,7 @@ class Objective:
         return point
 
     def residual(self, coefficients: Floats) -> float:
-        """The norm of the gradient, which is zero for a retrained model."""
+        """Return the norm of the gradient, which is zero for a retrained model."""
         return float(np.linalg.norm(self._gradient(coefficients, self.logits(coefficients))))
 
     def logits(self, coefficients: Floats) -> Floats:
@@ -141,7 +151,7 @@ class Objective:
         return (logits if self.recipe.squared_loss else self._probabilities(logits)) - self._goal
 
     def _curved(self, logits: Floats, along: Floats) -> Floats:
-        """Each row's second derivative in its logits, times `along`."""
+        """Multiply `along` by each row's second derivative in its logits."""
         if self.recipe.squared_loss:
             return along
         p = self._probabilities(logits)
@@ -191,7 +201,7 @@ class Objective:
         return np.asarray(cg(hessian, gradient.ravel(), rtol=1e-10)[0].reshape(gradient.shape))
 
     def _rows_hessian(self, logits: Floats) -> Floats:
-        """Kept between steps, so that a removal costs one pass over the rows."""
+        """The sum is kept between steps, so that a removal costs one pass over the rows."""
         weights = self._weights
         if self._summed is not None:
             hessian, old_logits, old_weights = self._summed

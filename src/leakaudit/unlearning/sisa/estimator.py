@@ -6,26 +6,24 @@ from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
-from sklearn.dummy import DummyClassifier
-from sklearn.pipeline import make_pipeline
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from leakaudit.errors import InputError
-from leakaudit.models import records
+from leakaudit.models import records, refitting
 from leakaudit.models.cloning import blank_copy, seeded
 from leakaudit.models.files import load_model
-from leakaudit.models.outputs import is_a, steps_of
 from leakaudit.unlearning import folder as saving
-from leakaudit.unlearning.estimators import Forgetful, Schema, classes_in, write_skops
+from leakaudit.unlearning import guarantees
+from leakaudit.unlearning.estimators import ForgettingEstimator, Schema, classes_in
 from leakaudit.unlearning.rows import Rows
-from leakaudit.unlearning.sisa.shards import Ensemble, Layout, Scheme, epochs_per_slice
+from leakaudit.unlearning.sisa.shards import Ensemble, Layout, Scheme, Sharded, epochs_per_slice
 
 
 @dataclass(frozen=True)
@@ -46,29 +44,10 @@ class EstimatorLearner:
         return self if is_same else replace(self, classes=classes)
 
     def advance(self, checkpoint: Any, rows: Rows, seen: int, seed: int) -> Any:
-        if self.passes:
-            return self._continued(checkpoint, rows, seen, seed)
-        if is_classifier(self.blank) and len(rows.labels) == 1:
-            return DummyClassifier().fit(np.zeros((len(rows), 1)), rows.y)
-        return seeded(self.blank, seed).fit(rows.X, rows.y)
-
-    def _continued(self, checkpoint: Any, rows: Rows, seen: int, seed: int) -> Any:
-        """The preprocessing is fitted on the first slice, or every checkpoint would see all."""
+        if not self.passes:
+            return refitting.fit_any_classes(seeded(self.blank, seed), rows.X, rows.y)
         model = seeded(self.blank, seed) if checkpoint is None else copy.deepcopy(checkpoint)
-        *transformers, learner = steps_of(model)
-        # A learner that counts, as naive Bayes does, must be shown each row once.
-        iterates = "max_iter" in learner.get_params()
-        new = np.arange(0 if iterates else seen, len(rows))
-        X, y = records.take(rows.X, new), rows.y[new]
-        for step in transformers:
-            X = step.fit_transform(X, y) if checkpoint is None else step.transform(X)
-        told = {} if self.classes is None else {"classes": self.classes}
-        for _ in range(self.passes if iterates and self.passes else 1):
-            learner.partial_fit(X, y, **told)
-        return make_pipeline(*transformers, learner) if transformers else learner
-
-    def write(self, model: Any, file: BinaryIO) -> None:
-        write_skops(model, file)
+        return refitting.continue_fit(model, rows.X, rows.y, seen, self.passes, self.classes)
 
     def read(self, path: Path) -> Any:
         return load_model(path, trust=self.trust)
@@ -81,7 +60,7 @@ class Saved:
     epochs: int
 
 
-class SISA(Forgetful):
+class SISA(ForgettingEstimator, Sharded):
     """An ensemble of models on disjoint shards, which forgets exactly by refitting a shard.
 
     It keeps its training rows. Pass on `released()`, or a saved folder without `private/`.
@@ -95,8 +74,6 @@ class SISA(Forgetful):
         random_state: Decides the shards and the estimator's own random choices.
         n_jobs: Shards to fit at a time.
     """
-
-    guarantee = "Exact: the result equals a fit without the rows."
 
     def __init__(
         self,
@@ -125,18 +102,12 @@ class SISA(Forgetful):
         return self
 
     def _learner(self) -> EstimatorLearner:
-        # A clone first, so that nothing that a fitted estimator has learned is carried over.
+        # It is cloned first, so that nothing that a fitted estimator learned is carried over.
         blank = blank_copy(clone(self.estimator))
-        learner = steps_of(blank)[-1]
-        if is_a(learner, "FrozenEstimator"):
-            raise InputError("A frozen estimator can't be refitted. Give one that can.")
         if self.slices == 1:
             return EstimatorLearner(blank, None)
-        if not hasattr(learner, "partial_fit"):
-            raise InputError(
-                f"Slices need a learner that can continue, and {type(learner).__name__} has no"
-                " partial_fit. Give slices=1."
-            )
+        if not refitting.can_continue(blank):
+            raise InputError("Slices need a learner that has partial_fit. Give slices=1.")
         return EstimatorLearner(blank, epochs_per_slice(self.epochs, self.slices))
 
     def _adopt(self, ensemble: Ensemble) -> None:
@@ -150,27 +121,20 @@ class SISA(Forgetful):
         return self.ensemble_.models
 
     @property
-    def has_ids(self) -> bool:
-        return self.ensemble_.scheme.by_id
-
-    def kept_rows(self) -> Sequence[Rows]:
-        return self.ensemble_.parts
+    def guarantee(self) -> str:
+        return guarantees.unless_frozen(guarantees.EXACT_SHARDS, self.estimator)
 
     def remove(self, marked: NDArray[np.bool_]) -> None:
         self._adopt(self.ensemble_.without(marked, self.n_jobs))
 
     @available_if(is_classifier)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The mean of the shards' probabilities, or the share of their votes if they have none."""
+        """Average the shards' probabilities, or their votes if they have no probabilities."""
         X = self._features(X)
         total = np.zeros((X.shape[0], len(self.classes_)))
         for model in self.estimators_:
-            own = records.copied(X)
-            if hasattr(model, "predict_proba"):
-                probabilities = model.predict_proba(own)
-            else:
-                probabilities = model.predict(own)[:, None] == model.classes_
-            total[:, np.searchsorted(self.classes_, model.classes_)] += probabilities
+            columns = np.searchsorted(self.classes_, model.classes_)
+            total[:, columns] += refitting.probabilities_or_votes(model, records.copied(X))
         return total / len(self.estimators_)
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -182,7 +146,7 @@ class SISA(Forgetful):
         return np.asarray(np.mean(each, axis=0))
 
     def released(self) -> Self:
-        """A copy that predicts the same, without the rows and the checkpoints."""
+        """Return a copy that predicts the same, without the rows and the checkpoints."""
         check_is_fitted(self)
         release = copy.copy(self)
         release.estimator, release.ensemble_ = clone(self.estimator), self.ensemble_.released()
@@ -193,7 +157,7 @@ class SISA(Forgetful):
         check_is_fitted(self)
         ensemble = self.ensemble_
         files = ensemble.files()
-        files[f"{ensemble.history[0]}.skops"] = partial(write_skops, clone(self.estimator))
+        files[f"{ensemble.history[0]}.skops"] = partial(saving.write_model, clone(self.estimator))
         saved = Saved(ensemble.layout(), self._schema(), self.epochs)
         saving.write(Path(folder), "sisa", ensemble.history, saved, files)
 

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -21,9 +20,9 @@ from leakaudit.models.pytorch.recipe import TorchRecipe
 from leakaudit.models.pytorch.tensors import scores_of
 from leakaudit.models.pytorch.weights import with_weights
 from leakaudit.unlearning import folder as saving
-from leakaudit.unlearning.rows import Rows, marked_by_id
-from leakaudit.unlearning.sisa.estimator import SISA
-from leakaudit.unlearning.sisa.shards import Ensemble, Layout, Scheme, epochs_per_slice
+from leakaudit.unlearning import guarantees
+from leakaudit.unlearning.rows import Rows
+from leakaudit.unlearning.sisa.shards import Ensemble, Layout, Scheme, Sharded, epochs_per_slice
 
 
 @dataclass(frozen=True)
@@ -42,16 +41,8 @@ class ModuleLearner:
         self.recipe.fit([module], *data, [np.arange(len(rows))], [seed])
         return module
 
-    def write(self, model: Any, file: BinaryIO) -> None:
-        file.write(weights_as_bytes(model))
-
     def read(self, path: Path) -> nn.Module:
         return with_weights(self.recipe.new_module(0), path).eval()
-
-
-def weights_as_bytes(module: nn.Module) -> bytes:
-    state = {name: weights.clone().contiguous() for name, weights in module.state_dict().items()}
-    return safetensors.torch.save(state)
 
 
 @dataclass(frozen=True)
@@ -83,13 +74,11 @@ class SISARecipe:
         return ModuleLearner(replace(self.recipe, epochs=epochs))
 
 
-class SISAModule(nn.Module):
-    """Gives the log of the shards' mean probabilities, or the mean of a single output.
+class SISAModule(nn.Module, Sharded):
+    """Its output is the log of the shards' mean probabilities, or their mean single output.
 
     It keeps its training rows, though not in its `state_dict`.
     """
-
-    guarantee = SISA.guarantee
 
     def __init__(self, recipe: SISARecipe, ensemble: Ensemble) -> None:
         super().__init__()
@@ -97,7 +86,7 @@ class SISAModule(nn.Module):
         self._adopt(ensemble)
 
     def _adopt(self, ensemble: Ensemble) -> None:
-        # Copies, so that training or converting this module can't change a checkpoint.
+        # These are copies, so that training or converting this module can't change a checkpoint.
         self.members = nn.ModuleList(copy.deepcopy(ensemble.models))
         self.ensemble_ = ensemble
         self.eval()
@@ -109,27 +98,18 @@ class SISAModule(nn.Module):
         return scores.log_softmax(dim=2).logsumexp(dim=0) - float(np.log(len(scores)))
 
     @property
-    def has_ids(self) -> bool:
-        return self.ensemble_.scheme.by_id
-
-    def kept_rows(self) -> Sequence[Rows]:
-        return self.ensemble_.parts
+    def guarantee(self) -> str:
+        return guarantees.unless_frozen(guarantees.EXACT_SHARDS, self)
 
     def remove(self, marked: NDArray[np.bool_]) -> None:
         self._adopt(self.ensemble_.without(marked, n_jobs=1))
 
-    def forget(self, ids: Any) -> Self:
-        """As `SISA.forget`."""
-        if (marked := marked_by_id(self.kept_rows(), ids)).any():
-            self.remove(marked)
-        return self
-
     def released(self) -> Self:
-        """As `SISA.released`."""
+        """Return a copy that predicts the same, without the rows and the checkpoints."""
         return type(self)(self.recipe, self.ensemble_.released())
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """As `SISA.save`."""
+        """Write a folder, and delete from it whatever has been forgotten since the last save."""
         ensemble = self.ensemble_
         layout, files = ensemble.layout(), ensemble.files()
         saving.write(Path(folder), "torch sisa", ensemble.history, layout, files)

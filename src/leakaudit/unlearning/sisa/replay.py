@@ -11,13 +11,16 @@ import pandas as pd
 from sklearn.base import clone
 
 from leakaudit.core.inputs import unpack
+from leakaudit.errors import InputError
+from leakaudit.models.refitting import is_estimator
 from leakaudit.unlearning.rows import content_hashes, occurrences
-from leakaudit.unlearning.sisa.shards import Ensemble, Scheme
+from leakaudit.unlearning.sisa.estimator import SISA
+from leakaudit.unlearning.sisa.shards import Scheme, Sharded
 
 
 @dataclass(frozen=True)
 class Replay:
-    """A `train(X, y, seed)`. `ids` are by content, with equal rows numbered."""
+    """A `train(X, y, seed)`. `ids` is indexed by content hash, with equal rows numbered."""
 
     blank: Any
     scheme: Scheme
@@ -25,11 +28,13 @@ class Replay:
 
     @classmethod
     def of(cls, before: Any, after: Any) -> "Replay | None":
-        """None unless both are SISA models with one scheme that can be repeated."""
-        old, new = ensemble_of(before), ensemble_of(after)
-        if old is None or new is None or old.scheme != new.scheme:
+        """Return None unless both are SISA models with one scheme that can be repeated."""
+        if not (isinstance(before, Sharded) and isinstance(after, Sharded)):
             return None
-        blank = clone(before) if hasattr(before, "get_params") else before.recipe
+        old, new, blank = before.ensemble_, after.ensemble_, own_recipe(before)
+        if old.scheme != new.scheme:
+            return None
+        blank = clone(blank) if isinstance(blank, SISA) else blank
         if not old.scheme.by_id:
             return cls(blank, old.scheme, None)
         if not (old.rows and new.rows):
@@ -50,12 +55,19 @@ class Replay:
             numbered = pd.Index(content + occurrences(content))
             known = self.ids.reindex(numbered)
             ids = np.where(known.isna(), numbered.astype(str), known)
-        if hasattr(self.blank, "get_params"):
+        if isinstance(self.blank, SISA):
             model = clone(self.blank).set_params(random_state=self.scheme.seed, n_jobs=1)
             return model.fit(X, y, ids=ids)
         return self.blank(X, y, self.scheme.seed, ids=ids)
 
 
-def ensemble_of(model: Any) -> Ensemble | None:
-    ensemble = getattr(model, "ensemble_", None)
-    return ensemble if isinstance(ensemble, Ensemble) else None
+def own_recipe(model: Any) -> Any:
+    """Return an estimator, which can be cloned, or the recipe of a SISA module."""
+    if is_estimator(model):
+        return model
+    if isinstance(model, Sharded):
+        return vars(model)["recipe"]
+    raise InputError(
+        f"A {type(model).__name__} doesn't say how it was trained. Give train(X, y, seed) or a"
+        " TorchRecipe as train, or with --train."
+    )

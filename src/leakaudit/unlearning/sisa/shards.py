@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from leakaudit.errors import InputError
 from leakaudit.unlearning import rows as kept
-from leakaudit.unlearning.folder import Files, Token, has_private, new_token
-from leakaudit.unlearning.rows import Hashes, Rows
+from leakaudit.unlearning.folder import Files, Token, has_private, new_token, write_model
+from leakaudit.unlearning.rows import Hashes, KeepsRows, Rows
 
 MOST_SHARDS, MOST_SLICES = 4096, 256
 
@@ -29,12 +29,10 @@ class Learner(Protocol):
     def suffix(self) -> str: ...
 
     def for_rows(self, parts: Sequence[Rows]) -> "Learner":
-        """Itself, unless what it must be told of all the rows, their classes, has changed."""
+        """Return a new learner if it must be told the classes and they changed, else itself."""
 
     def advance(self, checkpoint: Any, rows: Rows, seen: int, seed: int) -> Any:
-        """A new model that has learned `rows`, from one that has learned the first `seen`."""
-
-    def write(self, model: Any, file: BinaryIO) -> None: ...
+        """Return a model trained on `rows`, from a checkpoint trained on the first `seen`."""
 
     def read(self, path: Path) -> Any: ...
 
@@ -76,7 +74,7 @@ class Scheme:
 
 @dataclass(frozen=True)
 class Layout:
-    """For the manifest: each shard's rows and checkpoints by token. The last is its model."""
+    """The tokens of each shard's rows and checkpoints. Its last checkpoint is its model."""
 
     scheme: Scheme
     rows: list[Token]
@@ -107,12 +105,6 @@ class Ensemble:
     def models(self) -> list[Any]:
         return [own[-1].model for own in self.checkpoints if own]
 
-    @property
-    def parts(self) -> list[Rows]:
-        if not self.rows:
-            raise kept.without_rows()
-        return self.rows
-
     def without(self, marked: NDArray[np.bool_], n_jobs: int | None) -> "Ensemble":
         kept.refuse_emptying(marked)
         ids, marked = self._renumbered(marked)
@@ -132,7 +124,7 @@ class Ensemble:
         return Ensemble(learner, self.scheme, parts, checkpoints, history)._trained(n_jobs)
 
     def _renumbered(self, marked: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        """Of equal rows, a fit without one lacks the last. So the others' ids move up."""
+        """Remove the last of equal rows, as a new fit would lack it, and move the ids up."""
         ids = np.concatenate([rows.ids for rows in self.rows])
         if self.scheme.by_id:
             return ids, marked
@@ -173,7 +165,7 @@ class Ensemble:
         for own in self.checkpoints:
             for point in own:
                 name = _file_name(point.token, self.learner, is_last=point is own[-1])
-                files[name] = partial(self.learner.write, point.model)
+                files[name] = partial(write_model, point.model)
         return files
 
     @classmethod
@@ -191,13 +183,28 @@ class Ensemble:
         return cls(learner, layout.scheme, parts, checkpoints, history)
 
 
+class Sharded(KeepsRows):
+    """What a SISA estimator and a SISA module have in common."""
+
+    ensemble_: Ensemble
+
+    @property
+    def has_ids(self) -> bool:
+        return self.ensemble_.scheme.by_id
+
+    def kept_rows(self) -> Sequence[Rows]:
+        if not self.ensemble_.rows:
+            raise InputError(kept.NO_ROWS)
+        return self.ensemble_.rows
+
+
 def _file_name(token: str, learner: Learner, is_last: bool) -> str:
     # Two checkpoints of a shard tell which slice a row is in, so only the last is public.
     return f"{'' if is_last else 'private/'}{token}.{learner.suffix}"
 
 
 def _slice_ends(scheme: Scheme, rows: Rows) -> list[int]:
-    """The number of rows up to the end of each slice that has any."""
+    """Count the rows up to the end of each slice that has any."""
     counts = np.bincount(scheme.slice_of(rows.keys))
     return [int(end) for end in counts.cumsum()[counts > 0]]
 

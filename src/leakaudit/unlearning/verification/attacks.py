@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from leakaudit.membership.attacks.lira import gaussian_ratio
 from leakaudit.shadows.moments import InOutStatistics, Moments
-from leakaudit.unlearning.verification.evidence import ROUNDING, Pairs, Values
+from leakaudit.unlearning.verification.training import ROUNDING, Pairs, Values
 
 Attack = Callable[[Values], Values]
 TITLES = {
@@ -54,10 +53,10 @@ class Scale:
 
 
 class Attacks:
-    """`rehearsed` is whether the shadows ran the procedure that is being audited."""
+    """U-LiRA is left out unless the shadows ran the procedure that is being audited."""
 
     def __init__(
-        self, scale: Scale, shadows: Pairs, masks: NDArray[np.bool_], rehearsed: bool
+        self, scale: Scale, shadows: Pairs, masks: NDArray[np.bool_], knows_procedure: bool
     ) -> None:
         self._scale, before, after = scale, scale(shadows.before), scale(shadows.after)
         trained, unlearned, self._changed = (
@@ -73,13 +72,14 @@ class Attacks:
             "u_lira_low": self._ratio(unlearned, -1),
             "low_output": lambda outputs: -scale(outputs) / deviation,
         }
-        if not rehearsed:
+        if not knows_procedure:
             del self.remembered["u_lira"], self.overdone["u_lira_low"]
 
-    def _ratio(self, sides: InOutStatistics, direction: int) -> Attack:
-        """The likelihood ratio, for the rows that having been there moves in one direction."""
-        moved = direction * (sides.mean_in - sides.mean_out) > 0
-        return lambda outputs: np.where(moved, gaussian_ratio(self._scale(outputs), sides), 0.0)
+    def _ratio(self, statistics: InOutStatistics, direction: int) -> Attack:
+        """Score the rows whose outputs move in `direction` if they were trained on."""
+        moved = direction * (statistics.mean_in - statistics.mean_out) > 0
+        ratio = statistics.log_likelihood_ratio
+        return lambda outputs: np.where(moved, ratio(self._scale(outputs)), 0.0)
 
     def difference(self, before: Values, after: Values) -> Values:
-        return gaussian_ratio(self._scale(before) - self._scale(after), self._changed)
+        return self._changed.log_likelihood_ratio(self._scale(before) - self._scale(after))

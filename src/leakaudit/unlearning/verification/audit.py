@@ -1,26 +1,24 @@
 """`audit_unlearning`"""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from os import PathLike
 from typing import Any
 
-from joblib import effective_n_jobs
-
-from leakaudit.core.preparation import limit_threads_and_warnings
+from leakaudit.core.conclusion import conclude
+from leakaudit.core.policy import Policy
 from leakaudit.errors import InputError, refuse_unknown
 from leakaudit.failures import Failures
 from leakaudit.io.progress import progress_bar
-from leakaudit.membership.options import Options as MembershipOptions
-from leakaudit.models.adapters import Adapter
 from leakaudit.models.reading import Kind
 from leakaudit.report.document import Report
 from leakaudit.shadows.workers import workers_for
-from leakaudit.unlearning.procedures import OwnForget, Retrain, can_forget, own_training, procedure
-from leakaudit.unlearning.sisa.replay import Replay
-from leakaudit.unlearning.verification.case import examine
-from leakaudit.unlearning.verification.conclusion import conclude
-from leakaudit.unlearning.verification.evidence import Gathering
+from leakaudit.unlearning.procedures import OwnForget, procedure
+from leakaudit.unlearning.rows import KeepsRows
+from leakaudit.unlearning.verification.case import prepare_case
+from leakaudit.unlearning.verification.description import QUESTION, describe
+from leakaudit.unlearning.verification.measurement import measure
 from leakaudit.unlearning.verification.options import Options
+from leakaudit.unlearning.verification.training import train_references
 
 
 def audit_unlearning(
@@ -40,6 +38,7 @@ def audit_unlearning(
     fleets: bool = True,
     outputs: Kind | None = None,
     classes: Sequence[Any] | None = None,
+    cache: str | PathLike[str] | None = None,
     seed: int = 0,
     n_jobs: int | None = -1,
     cluster: Any = None,
@@ -58,19 +57,21 @@ def audit_unlearning(
         unseen: The same for rows from the same source that neither model saw.
         unlearn: How `after` was made: a method's name as for `forget`, a `Procedure`, or your own
             `unlearn(model, forgotten, retained, seed)`. Shadows run it too. By default, a SISA
-            or certified model's own; otherwise U-LiRA is left out.
+            or certified model's own; otherwise U-LiRA is left out and nothing passes.
         train: How `before` was trained: `train(X, y, seed)`, a `TorchRecipe`, or an estimator to
             clone. By default, as an estimator was trained.
         shadows: Models that train on other rows and forget them, for the attacks to learn from.
-        retrained: Models trained on the retained rows alone, as the reference. At least 60.
+        retrained: Models trained on the retained rows alone, as the reference. Fewer than 64 are
+            rounded up.
         tolerance: Where retraining always gives the same model, the share of the rows' effect
             that may remain.
-        before_released: False if nobody outside could ever query the old model. The comparison
-            of before and after is then reported, but doesn't count towards the verdict.
+        before_released: False if nobody outside could ever query the old model. What comparing
+            the two models reveals is then left off the first screen. It never sets the verdict.
         fail_on_leak: A policy that the verdict is "none detected".
         fleets: False trains every model by its own library, one by one.
         outputs: As for `audit_model`.
         classes: As for `audit_model`.
+        cache: A folder for the trained models' outputs, so that a later audit can reuse them.
         seed: Fixes the result, but for the timings.
         n_jobs: Cores to use, or -1 for all.
         cluster: The address of a Dask scheduler, or a client, to train on.
@@ -80,37 +81,30 @@ def audit_unlearning(
         InputError: For bad input, or if the training or the procedure fails on its first try.
     """
     refuse_unknown(audit_unlearning, unknown)
-    MembershipOptions(train=train, outputs=outputs, n_jobs=n_jobs)
-    if unlearn is None and can_forget(before):
+    if unlearn is None and isinstance(before, KeepsRows):
         unlearn = OwnForget()
-    unlearn = None if unlearn is None else procedure(unlearn)
-    failures, evidence = Failures("unlearning"), None
-    with limit_threads_and_warnings(), ExitStack() as in_use:
-        for model in (before, after):
-            if isinstance(model, Adapter):
-                in_use.enter_context(model.in_use(None))
-        case = examine((before, after), (forgotten, unseen, retained), outputs, classes, seed)
-        if train is None and isinstance(unlearn, Retrain):
-            train = unlearn.train
-        if train is None:
-            train = Replay.of(before, after) or getattr(case.before.model, "train", None)
-            train = own_training(before) if train is None else train
-        options = Options(
-            unlearn=unlearn,
-            training=train,
-            shadows=shadows,
-            retrained=retrained,
-            tolerance=tolerance,
-            before_released=before_released,
-            fail_on_leak=fail_on_leak,
-            fleets=fleets,
-            seed=seed,
-        )
-        gathering = Gathering(case, options)
+    options = Options(
+        unlearn=None if unlearn is None else procedure(unlearn),
+        train=train,
+        shadows=shadows,
+        retrained=retrained,
+        tolerance=tolerance,
+        before_released=before_released,
+        policy=Policy(fail_on_leak=fail_on_leak),
+        fleets=fleets,
+        outputs=outputs,
+        classes=classes,
+        cache=cache,
+        seed=seed,
+        n_jobs=n_jobs,
+    )
+    failures, references = Failures("unlearning"), None
+    with prepare_case(before, after, (forgotten, unseen, retained), options) as case:
         with (
-            workers_for(cluster, effective_n_jobs(n_jobs or -1)) as workers,
+            workers_for(cluster, options.cores) as workers,
             progress_bar(progress) as bar,
             failures.of("Training the shadows", passing=InputError),
         ):
-            evidence = gathering.evidence(workers, bar)
-        return conclude(case, evidence, options, failures)
+            references = train_references(case, options, workers, bar)
+        result = measure(case, references, options, failures)
+        return conclude(QUESTION, describe(result), options.policy, failures)

@@ -1,6 +1,7 @@
 """The two models and the three sets of rows: checked, and with the rows to watch chosen."""
 
-import copy
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,25 +13,38 @@ from sklearn.neighbors import NearestNeighbors
 
 from leakaudit.core import inputs
 from leakaudit.core.pool import candidates_of
-from leakaudit.core.preparation import wrap_prediction_errors
+from leakaudit.core.preparation import limit_threads_and_warnings, wrap_prediction_errors
 from leakaudit.errors import InputError
 from leakaudit.findings import SMALLEST_GROUP
 from leakaudit.models import records
 from leakaudit.models.adapters import Adapter
 from leakaudit.models.features import as_numbers, comparable, learners_view
-from leakaudit.models.outputs import is_a, resolution
-from leakaudit.models.parts import parts
+from leakaudit.models.outputs import resolution
 from leakaudit.models.predictor import Predictor, adapted, estimator_classes
-from leakaudit.models.reading import Kind, refuse_swapped_classes
+from leakaudit.models.reading import refuse_swapped_classes
+from leakaudit.models.refitting import accepting_unknown_categories
+from leakaudit.models.trainer import Trainer
 from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.observation import Observation
-from leakaudit.unlearning.estimators import Forgetful
+from leakaudit.unlearning.estimators import ForgettingEstimator
+from leakaudit.unlearning.guarantees import refuse_frozen
+from leakaudit.unlearning.procedures import Retrain
+from leakaudit.unlearning.sisa.replay import Replay, own_recipe
+from leakaudit.unlearning.verification.options import Options
 
 Positions = NDArray[np.intp]
 ROLES = "forgotten rows", "unseen rows", "retained rows"
-# So that even one forgotten row can stand out, and an FPR of 1% can be read.
+# With this many, even one forgotten row can stand out, and an FPR of 1% can be read.
 FEWEST_SUSPECTS = 200
 NEIGHBOURS, FEWEST_NEIGHBOURS, MOST_WATCHED = 5, 50, 4000
+
+
+class _Rows(Candidates):
+    """Only the true label's output is used, so the other classes' are not kept."""
+
+    def observation(self, *arguments: Any, **options: Any) -> Observation:
+        seen = super().observation(*arguments, **options)
+        return replace(seen, log_p=seen.log_p[:, :0].copy())
 
 
 @dataclass(frozen=True)
@@ -38,9 +52,12 @@ class Case:
     """`everyone` has the forgotten rows, then the unseen, then the retained. The rest index it.
 
     `suspects` are the forgotten rows and some unseen ones, shuffled. `neighbours` are the other
-    rows nearest to the forgotten ones, and `sampled` are retained rows.
+    rows nearest to the forgotten ones, and `sampled` are retained rows. `model` is the old model
+    as it was given.
     """
 
+    model: Any
+    trainer: Trainer
     before: Predictor
     after: Predictor
     everyone: Candidates
@@ -67,12 +84,12 @@ class Case:
 
     @cached_property
     def is_forgotten(self) -> NDArray[np.bool_]:
-        """For each of the suspects."""
+        """Whether each of the suspects is a forgotten row."""
         return self.suspects < self.sizes[0]
 
     @cached_property
     def has_retained_copy(self) -> NDArray[np.bool_]:
-        """For the forgotten rows, then the unseen."""
+        """Whether a retained row equals each forgotten row, and then each unseen one."""
         hashes = self.everyone.hashes
         return np.isin(hashes[~self.is_retained], hashes[self.is_retained])
 
@@ -82,25 +99,28 @@ class Case:
         return self.sizes[0] >= SMALLEST_GROUP
 
 
-def examine(
-    models: tuple[Any, Any], given: tuple[Any, Any, Any], kind: Kind | None, classes: Any, seed: int
-) -> Case:
-    """`models` are before and after, and `given` the sets in the order of `ROLES`."""
-    sets = [inputs.unpack(*pair) for pair in zip(given, ROLES, strict=True)]
+@contextmanager
+def prepare_case(
+    before: Any, after: Any, pairs: tuple[Any, ...], options: Options
+) -> Iterator[Case]:
+    """`pairs` are the sets of rows, in the order of `ROLES`."""
+    sets = [inputs.unpack(*pair) for pair in zip(pairs, ROLES, strict=True)]
+    with limit_threads_and_warnings(), ExitStack() as in_use:
+        for model in (before, after):
+            if isinstance(model, Adapter):
+                in_use.enter_context(model.in_use(None))
+        yield _case((before, after), sets, options)
+
+
+def _case(models: tuple[Any, Any], sets: list[inputs.RecordSet], options: Options) -> Case:
     if len(sets[1].y) < SMALLEST_GROUP:
         raise InputError("There are fewer than 10 unseen rows. Give a few hundred or more.")
-    tensors = sets[0].tensors
-    old, new = (_tolerant(adapted(model, tensors)) for model in models)
-    for model in (old, new):
-        if not isinstance(model, Adapter):
-            estimator_classes(model)
+    tensors, kind, classes = sets[0].tensors, options.outputs, options.class_array
+    old, new = (_queryable(adapted(model, tensors)) for model in models)
     forgotten, unseen, retained = inputs.model_inputs(old, sets)
-    trained_y = np.concatenate([forgotten[1], retained[1]])
-    classes = None if classes is None else np.asarray(classes)
+    trained = records.stack(forgotten[0], retained[0]), np.concatenate([forgotten[1], retained[1]])
     with wrap_prediction_errors():
-        before = Predictor.of(
-            old, records.stack(forgotten[0], retained[0]), trained_y, kind, classes
-        )
+        before = Predictor.of(old, *trained, kind, classes)
         after = Predictor.of(new, *retained, kind, before.classes)
     for part in sets:
         inputs.check_labels(part, before.classes, were_trained_on=part is not sets[1])
@@ -112,7 +132,7 @@ def examine(
     X = records.stack(forgotten[0], unseen[0], retained[0])
     y = np.concatenate([forgotten[1], unseen[1], retained[1]], dtype=object)
     everyone = candidates_of(X, y, before.classes, tensors)  # type: ignore[arg-type]
-    everyone = replace(everyone, regression=before.classes is None)
+    everyone = _Rows(**vars(replace(everyone, regression=before.classes is None)))
     sizes = len(forgotten[1]), len(unseen[1]), len(retained[1])
     with wrap_prediction_errors():
         outputs = everyone.query(before)
@@ -121,10 +141,12 @@ def examine(
         kept = slice(-sizes[2], None)
         refuse_swapped_classes(outputs[kept].argmax(axis=1), everyone.labels[kept])
 
-    rng = np.random.default_rng([seed, 2])
+    rng = np.random.default_rng([options.seed, 2])
     others = sizes[0] + rng.permutation(sizes[1])[: max(3 * sizes[0], FEWEST_SUSPECTS - sizes[0])]
     is_frame = isinstance(sets[0].X, pd.DataFrame)
     case = Case(
+        models[0],
+        _trainer(models, before, options),
         before,
         after,
         everyone,
@@ -141,22 +163,27 @@ def examine(
     return case
 
 
-def _tolerant(model: Any) -> Any:
-    """A model that has forgotten a category must still answer for the row that had it."""
-    if isinstance(model, Adapter | Forgetful) or not any(map(_is_strict, parts(model))):
+def _queryable(model: Any) -> Any:
+    if isinstance(model, Adapter):
         return model
-    model = copy.deepcopy(model)
-    for encoder in list(filter(_is_strict, parts(model))):
-        encoder.handle_unknown = "ignore"
-    return model
+    estimator_classes(model)
+    return model if isinstance(model, ForgettingEstimator) else accepting_unknown_categories(model)
 
 
-def _is_strict(part: Any) -> bool:
-    return is_a(part, "OneHotEncoder") and part.handle_unknown == "error"
+def _trainer(models: tuple[Any, Any], before: Predictor, options: Options) -> Trainer:
+    train = options.train
+    if train is None and isinstance(options.unlearn, Retrain):
+        train = options.unlearn.train
+    trainer = Trainer.for_model(Replay.of(*models) if train is None else train, before)
+    trainer = trainer or Trainer.of(own_recipe(models[0]))
+    if trainer.kind == "estimator":
+        # Otherwise the retrained models would remember the rows too, and the new model would pass.
+        refuse_frozen(trainer.source)
+    return trainer
 
 
 def _neighbours(model: Any, everyone: Candidates, forgotten: Positions, count: int) -> Positions:
-    pipeline = model.estimator if isinstance(model, Forgetful) else model
+    pipeline = model.estimator if isinstance(model, ForgettingEstimator) else model
     space = comparable(as_numbers(learners_view(pipeline, everyone.X, everyone.y)))
     each = min(max(NEIGHBOURS, -(-FEWEST_NEIGHBOURS // count)), space.shape[0] - count)
     search = NearestNeighbors(n_neighbors=each, algorithm="brute").fit(space[count:])

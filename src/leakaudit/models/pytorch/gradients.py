@@ -11,18 +11,18 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from leakaudit.core.inputs import Labelled
 from leakaudit.models.predictor import Predictor
 from leakaudit.models.pytorch.module import TorchModel
 from leakaudit.models.pytorch.recipe import Loss, TorchRecipe
 
+Labelled = tuple[Any, NDArray[Any]]
 ASCENT_BATCH = 1024
 
 
 def ascended(
     module: nn.Module, rows: Labelled, steps: int, learning_rate: float, loss: Loss | None
 ) -> nn.Module:
-    """Each step follows the gradient of the mean loss of all the rows, at a fixed length.
+    """Return a copy after steps of a fixed length up the gradient of the rows' mean loss.
 
     A fitted row's gradient is near zero and grows fast, so plain steps do nothing or explode.
     """
@@ -61,8 +61,8 @@ def fine_tuned(
     return module
 
 
-def numbered(module: nn.Module, rows: Labelled, others: NDArray[Any]) -> Labelled:
-    """With labels as the positions of the module's outputs. `others` are the other rows' labels."""
+def with_class_indices(module: nn.Module, rows: Labelled, others: NDArray[Any]) -> Labelled:
+    """Turn labels into positions among the module's outputs. `others` are the other labels."""
     X, y = rows
     classes = Predictor.of(TorchModel(module), X, np.concatenate([y, others])).classes
     if classes is None:

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from leakaudit.core.controls import reversed_auc
+from leakaudit.findings import SignificanceTest
 from leakaudit.shadows.signals import with_allowance
+from leakaudit.stats.roc import Roc
 from leakaudit.stats.significance import excess_p_value
 from leakaudit.unlearning.verification import significance
 from leakaudit.unlearning.verification.attacks import Attacks, Scale
 from leakaudit.unlearning.verification.case import Case
-from leakaudit.unlearning.verification.evidence import ROUNDING, Evidence, Pairs, Values
-from leakaudit.unlearning.verification.options import LEVEL, REPLICAS, Options
+from leakaudit.unlearning.verification.options import REPLICAS, TEST_SHARE, Options
+from leakaudit.unlearning.verification.training import ROUNDING, Pairs, References, Values
 
 TESTS = "remembered", "overdone", "different"
 # A loss is far too high at this multiple of the 99th percentile for rows that were never seen.
@@ -23,21 +26,25 @@ FAR = 2
 class Result:
     """One model's `p` by test, its scores by attack, and its outputs' offsets on the other rows.
 
-    `wrecked` marks the suspects whose loss is far too high.
+    `high_loss` marks the suspects whose loss is far too high.
     """
 
     p: dict[str, float]
     scores: dict[str, Values]
     gaps: dict[str, Values]
-    wrecked: NDArray[np.bool_]
+    high_loss: NDArray[np.bool_]
 
-    def fails(self, test: str | None = None) -> bool:
-        return any(self.p[name] <= LEVEL + 1e-12 for name in ([test] if test else TESTS))
+    def fails(self, *tests: str) -> bool:
+        """Whether it fails any of these tests, or by default any of the three."""
+        return any(SignificanceTest(self.p[test], TEST_SHARE).rejects for test in tests or TESTS)
 
 
 @dataclass(frozen=True)
-class Judgement:
-    """`untouched` are replicas to which nothing was done, and `before` is the real such model."""
+class ErasureTests:
+    """`untouched` are replicas to which nothing was done, and `before` is the real such model.
+
+    `reversed_auc` is set if the old model fits the unseen rows better than the forgotten ones.
+    """
 
     after: Result
     before: Result
@@ -45,54 +52,63 @@ class Judgement:
     retrained: list[Result]
     comparison: Result
     recipe_fits: bool
+    models_seem_swapped: bool
+    reversed_auc: float | None
 
-    def catches_doing_nothing(self, test: str | None = None) -> bool:
-        """The real model must be caught, and not by luck."""
-        caught = sum(result.fails(test) for result in self.untouched)
-        return self.before.fails(test) and 2 * caught >= len(self.untouched)
+    @property
+    def scores(self) -> dict[str, Values]:
+        return self.after.scores | self.comparison.scores
+
+    def catch_doing_nothing(self, *tests: str) -> bool:
+        """The old model must fail, and so must most of its replicas, to rule out luck."""
+        caught = sum(result.fails(*tests) for result in self.untouched)
+        return self.before.fails(*tests) and 2 * caught >= len(self.untouched)
 
 
-class Judge:
+class Tester:
     """A model is given as its `phi` for everyone. `_read` keeps the rows that are watched."""
 
-    def __init__(self, case: Case, evidence: Evidence, options: Options) -> None:
-        self._case, self._evidence, self._tolerance = case, evidence, options.tolerance
+    def __init__(self, case: Case, references: References, options: Options) -> None:
+        self._case, self._references, self._tolerance = case, references, options.tolerance
         self._watched = np.r_[case.suspects, case.neighbours, case.sampled]
         first, second = len(case.suspects), len(case.suspects) + len(case.neighbours)
         self._suspects = slice(first)
         self._groups = {"neighbours": slice(first, second), "retained": slice(second, None)}
-        self._retrained = self._read(evidence.retrained)
-        self._replicas = [self._read(evidence.replicas.before)]
-        if evidence.ran_procedure:
-            self._replicas.append(self._read(evidence.replicas.after))
+        self._retrained = self._read(references.retrained)
+        self._replicas = [self._read(references.replicas.before)]
+        if references.ran_procedure:
+            self._replicas.append(self._read(references.replicas.after))
         negligible = self._negligible(self._replicas[0].mean(axis=0), self._retrained.mean(axis=0))
         before = self._read(case.seen_before.phi)
-        self._recipe_fits = not significance.is_stranger(before, self._replicas[0], negligible)
+        self._recipe_fits = not significance.is_outlier(before, self._replicas[0], negligible)
 
-        pairs = evidence.shadows.before, evidence.shadows.after
+        pairs = references.shadows.before, references.shadows.after
         shadows = Pairs(*(self._read(outputs)[:, :first] for outputs in pairs))
-        settings = evidence.masks, options.tolerance, case.everyone.regression
+        settings = references.masks, options.tolerance, case.everyone.regression
         scale = Scale.of(self._retrained[:, :first], shadows.before, *settings)
-        self._attacks = Attacks(scale, shadows, evidence.masks, options.unlearn is not None)
-        usual = self._losses(evidence.retrained)
+        self._attacks = Attacks(scale, shadows, references.masks, options.unlearn is not None)
+        usual = self._losses(references.retrained)
         self._far = FAR * np.quantile(usual[:, ~case.is_forgotten], 0.99) + ROUNDING
-        self._usually_wrecked = usual[0] > self._far
-        distinct = evidence.retrained[: 1 if evidence.is_deterministic else None]
+        self._usually_high = usual[0] > self._far
+        distinct = references.retrained[: 1 if references.is_deterministic else None]
         raw = [self._attacked(phi).p for phi in distinct]
         self._of_retrained = {
-            test: np.resize([p[test] for p in raw], options.retrained) for test in raw[0]
+            test: np.resize([p[test] for p in raw], len(self._retrained)) for test in raw[0]
         }
 
-    def judgement(self) -> Judgement:
-        before, after = self._case.seen_before.phi, self._case.seen_after.phi
-        untouched, retrained = self._evidence.replicas.before, self._evidence.retrained[:REPLICAS]
-        return Judgement(
-            self._result(after),
-            self._result(before),
-            [self._result(phi, replica=[at]) for at, phi in enumerate(untouched)],
-            [self._result(phi, retrained=[at]) for at, phi in enumerate(retrained)],
-            self._comparison(self._read(before), self._read(after)),
+    def run(self) -> ErasureTests:
+        phi = self._case.seen_before.phi, self._case.seen_after.phi
+        before, after = map(self._result, phi)
+        untouched, retrained = self._references.replicas.before, self._references.retrained
+        return ErasureTests(
+            after,
+            before,
+            [self._result(own, replica=[at]) for at, own in enumerate(untouched)],
+            [self._result(own, retrained=[at]) for at, own in enumerate(retrained[:REPLICAS])],
+            self._comparison(*map(self._read, phi)),
             self._recipe_fits,
+            after.fails("remembered") and not before.fails(),
+            reversed_auc([Roc.of(before.scores["lira"], self._case.is_forgotten)]),
         )
 
     def _read(self, phi: Values) -> Values:
@@ -110,18 +126,18 @@ class Judge:
         return significance.split_p_value(scores, self._case.is_forgotten)
 
     def _attacked(self, phi: Values) -> Result:
-        """Tests 1 and 2, before they are calibrated on the retrained models."""
+        """Run tests 1 and 2, before they are calibrated on the retrained models."""
         own, is_forgotten = self._read(phi)[self._suspects], self._case.is_forgotten
         tests = {"remembered": self._attacks.remembered, "overdone": self._attacks.overdone}
         scores = {name: attack(own) for each in tests.values() for name, attack in each.items()}
         each = {test: [self._split_p_value(scores[name]) for name in tests[test]] for test in tests}
-        wrecked = self._losses(phi) > self._far
+        high_loss = self._losses(phi) > self._far
         if self._recipe_fits:
-            # Strong ascent also wrecks unseen rows, so those are taken from a retrained model.
-            marked = np.where(is_forgotten, wrecked, self._usually_wrecked)
+            # Strong ascent also damages unseen rows, so those are taken from a retrained model.
+            marked = np.where(is_forgotten, high_loss, self._usually_high)
             each["overdone"].append(excess_p_value(marked, is_forgotten))
         p = {test: min(1.0, min(values) * len(values)) for test, values in each.items()}
-        return Result(p, scores, {}, wrecked)
+        return Result(p, scores, {}, high_loss)
 
     def _result(
         self, phi: Values, replica: Sequence[int] = (), retrained: Sequence[int] = ()
@@ -146,10 +162,10 @@ class Judge:
         gaps: dict[str, Values] = {
             name: (own - centre)[rows] for name, rows in self._groups.items()
         }
-        return Result(p, raw.scores, gaps, raw.wrecked)
+        return Result(p, raw.scores, gaps, raw.high_loss)
 
     def _comparison(self, before: Values, after: Values) -> Result:
-        """Calibrated on pairs of retrained models, between which nobody was deleted."""
+        """Test the change, calibrated on pairs of retrained models, which differ in no row."""
         rows, difference = self._suspects, self._attacks.difference
         scores, retrained = difference(before[rows], after[rows]), self._retrained[:, rows]
         idle = difference(retrained, np.roll(retrained, 1, axis=0))

@@ -14,26 +14,32 @@ from sklearn.base import clone
 from leakaudit.models import records
 from leakaudit.models.fleets.preprocessing import ROW_WISE
 from leakaudit.models.outputs import is_a, is_exactly, steps_of
-from leakaudit.unlearning.newton.objective import Floats, Objective
 
+Floats = NDArray[np.float64]
 # A variance this small, in the old scale, has lost too many digits to be updated.
 SMALLEST_VARIANCE = 1e-6
 
 
-def refitted(
-    model: Any, X: Any, y: NDArray[Any], penalize_intercept: bool = False
-) -> tuple[Any, Objective]:
-    """A clone fitted on these rows in all but its coefficients, and the objective for those."""
+def refit_preprocessing(model: Any, X: Any, y: NDArray[Any]) -> tuple[Any, Any]:
+    """Return a clone that is fitted in all but its coefficients, and its learner's features."""
     model, X = clone(model), records.copied(X)
-    *transformers, learner = steps_of(model)
-    for step in transformers:
+    for step in steps_of(model)[:-1]:
         X = step.fit_transform(X, y)
-    objective = Objective(learner, X, y, penalize_intercept)
-    # A fit on a row of each class sets the learner's other attributes, whatever they are.
-    few = np.unique(objective.labels, return_index=True)[1].repeat(2)
+    return model, X
+
+
+def fit_placeholder(learner: Any, X: Any, y: NDArray[Any], labels: NDArray[np.intp]) -> None:
+    """Fit on a row of each class, which sets the attributes other than the coefficients."""
+    few = np.unique(labels, return_index=True)[1].repeat(2)
     with warnings.catch_warnings(action="ignore"):
         learner.fit(records.take(records.as_table(X), few), y[few])
-    return model, objective
+
+
+def intercept_penalty(learner: Any) -> float | None:
+    """Return the intercept's penalty as a share of the others', if the solver has one."""
+    if getattr(learner, "solver", None) != "liblinear":
+        return None
+    return 1.0 if learner.intercept_scaling == "deprecated" else learner.intercept_scaling**-2.0
 
 
 def set_coefficients(model: Any, coefficients: Floats) -> None:
@@ -42,7 +48,7 @@ def set_coefficients(model: Any, coefficients: Floats) -> None:
     learner.coef_ = coefficients[:width].T.reshape(learner.coef_.shape).copy()
     if learner.fit_intercept:
         learner.intercept_ = coefficients[width].reshape(np.shape(learner.intercept_)).copy()[()]
-    # LinearRegression's describe the rows of that first fit.
+    # In a LinearRegression, these describe the rows of the placeholder fit.
     for name in ("rank_", "singular_"):
         vars(learner).pop(name, None)
 
@@ -54,7 +60,7 @@ def coefficients_of(model: Any) -> Floats:
 
 
 def logits_of(model: Any, X: Any, classes: NDArray[Any] | None) -> Floats:
-    """For `classes`, which may be fewer than the model's."""
+    """Return the logits of `classes`, which may be fewer than the model has."""
     X = records.copied(X)
     if classes is None:
         return np.reshape(model.predict(X), (-1, 1))
@@ -66,10 +72,11 @@ def logits_of(model: Any, X: Any, classes: NDArray[Any] | None) -> Floats:
 
 
 @dataclass(frozen=True)
-class Totals:
-    """Sums over the kept rows of each column of the design, from which the usual preprocessing
-    is updated exactly without another pass: standard scalers, and one-hot encoders that lose no
-    category. `original` is the model that made the design.
+class ColumnSums:
+    """The sums over the kept rows of each column of the design matrix, and of its squares.
+
+    They update standard scalers, and one-hot encoders that lose no category, exactly and without
+    a pass over the rows. `original` is the model that made the design matrix.
     """
 
     original: Any
@@ -77,18 +84,18 @@ class Totals:
     squares: Floats
 
     @classmethod
-    def of(cls, model: Any, objective: Objective) -> "Totals | None":
-        """None for preprocessing that has to be fitted again."""
+    def of(cls, model: Any, design: Any) -> "ColumnSums | None":
+        """Return None if the preprocessing has to be fitted again after a removal."""
         if not all(_can_update(step) for step, _ in _learning_steps(model)):
             return None
-        return cls(copy.deepcopy(model), *_totals(objective.design))
+        return cls(copy.deepcopy(model), *_totals(design))
 
-    def without(self, removed: Any) -> "Totals":
+    def without(self, removed: Any) -> "ColumnSums":
         sums, squares = _totals(removed)
-        return Totals(self.original, self.sums - sums, self.squares - squares)
+        return ColumnSums(self.original, self.sums - sums, self.squares - squares)
 
     def updated(self) -> tuple[Any, Any] | None:
-        """The model with its preprocessing as a new fit would be, and the objective's basis."""
+        """Return the model with updated preprocessing, and the matching change of basis."""
         model, count = copy.deepcopy(self.original), self.sums[-1]
         means, deviations = np.zeros(len(self.sums)), np.ones(len(self.sums))
         for step, columns in _learning_steps(model):
@@ -120,9 +127,9 @@ def _totals(design: Any) -> tuple[Floats, Floats]:
 
 
 def _learning_steps(model: Any) -> Iterator[tuple[Any, slice]]:
-    """The steps that learn from the rows, and their columns in the design.
+    """Yield the steps that learn from the rows, with their columns in the design matrix.
 
-    A step that others follow has no columns there, and stands as None.
+    A step that others follow has no columns there, so None is yielded in its place.
     """
     transformers = steps_of(model)[:-1]
     for step in transformers:
@@ -136,7 +143,7 @@ def _learning_steps(model: Any) -> Iterator[tuple[Any, slice]]:
 
 
 def _learns_nothing(step: Any) -> bool:
-    return is_exactly(step, *ROW_WISE, "FunctionTransformer", "FrozenEstimator")
+    return is_exactly(step, *ROW_WISE, "FunctionTransformer")
 
 
 def _can_update(step: Any) -> bool:

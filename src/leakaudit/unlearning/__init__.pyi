@@ -1,0 +1,10 @@
+from .loading import load as load
+from .newton.certified import CertifiedLinear as CertifiedLinear
+from .procedures import FineTune as FineTune
+from .procedures import GradientAscent as GradientAscent
+from .procedures import Newton as Newton
+from .procedures import OwnForget as OwnForget
+from .procedures import Procedure as Procedure
+from .procedures import Retrain as Retrain
+from .procedures import forget as forget
+from .sisa.estimator import SISA as SISA
