@@ -73,7 +73,7 @@ def audit(bench, unlearn, seed):
 
 def row(reports):
     statuses = [{f.code.partition(".")[2]: f.status for f in r.findings} for r in reports]
-    failed = np.array([[own[test] == "leak" for test in TESTS] for own in statuses])
+    failed = np.array([[own[test] in ("leak", "noted") for test in TESTS] for own in statuses])
     slipped = ~failed[:, 0]
     unsure = sum("inconclusive" in (own["controls"], own["recipe"]) for own in statuses)
 

@@ -64,13 +64,21 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class PartialPlan(Plan):
-    """Every shadow trains in full on the `fixed` records, and on `share` of those in `varied`."""
+    """Every shadow trains in full on the `fixed` records, and on `share` of those in `varied`.
+
+    There is one of `training_seeds` for each shadow that is wanted.
+    """
 
     fixed: NDArray[np.bool_]
     varied: NDArray[np.intp]
+    training_seeds: NDArray[np.int64]
 
     def identity(self) -> tuple[object, ...]:
-        return *super().identity(), self.fixed, self.varied
+        return *super().identity(), self.fixed, self.varied, self.training_seeds
+
+    def seeds(self, index: int) -> list[int]:
+        numbers = index * self.round_size + np.arange(self.round_size)
+        return [int(seed) for seed in self.training_seeds.take(numbers, mode="wrap")]
 
     def masks(
         self, labels: NDArray[np.intp], index: int, people: NDArray[np.intp] | None = None

@@ -33,7 +33,7 @@ def refuse_shared_index(*tables: Any) -> None:
     indexes = [X.index for X in tables if isinstance(X, pd.DataFrame)]
     are_ids = [any(index.names) or not index.equals(pd.RangeIndex(len(index))) for index in indexes]
     if sum(are_ids) == len(tables):
-        refuse_shared_ids(*indexes, remedy=" If the index holds no ids, reset it.")
+        refuse_shared_ids(indexes[0], indexes[1], " If the index holds no ids, reset it.")
 
 
 def refuse_shared_rows(forgotten: Labelled, retained: Labelled) -> None:
@@ -43,11 +43,11 @@ def refuse_shared_rows(forgotten: Labelled, retained: Labelled) -> None:
     _refuse_beyond_chance(np.isin(gone, kept), pd.Index(kept).duplicated(keep=False))
     if sparse.issparse(X):
         return
-    gone, kept = np.split(_coordinates(X, y), [len(gone)])
-    tree = spatial.KDTree(kept, balanced_tree=False)
-    nearest = tree.query(gone, p=np.inf, distance_upper_bound=RADII[-1])[0]
+    points, others = np.split(_coordinates(X, y), [len(gone)])
+    tree = spatial.KDTree(others, balanced_tree=False)
+    nearest = tree.query(points, p=np.inf, distance_upper_bound=RADII[-1])[0]
     if np.isfinite(nearest).any():
-        sample = kept[:: len(kept) // MOST_SAMPLED + 1]
+        sample = others[:: len(kept) // MOST_SAMPLED + 1]
         usual = tree.query(sample, [2], p=np.inf, distance_upper_bound=MARGIN * RADII[-1])[0]
         for radius in RADII:
             _refuse_beyond_chance(nearest <= radius, usual <= MARGIN * radius)

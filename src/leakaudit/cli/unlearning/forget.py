@@ -51,6 +51,7 @@ def command(
     from leakaudit.cli.unlearning.reading import models_and_sets, named_procedure
     from leakaudit.cli.unlearning.training import read_ids
     from leakaudit.io.atomic import replacing
+    from leakaudit.models.records import copied
     from leakaudit.unlearning import CertifiedLinear, OwnForget, Procedure, forget, load
     from leakaudit.unlearning.folder import is_unused, write_model
     from leakaudit.unlearning.overlap import refuse_shared_ids
@@ -82,6 +83,8 @@ def command(
         (old,), sets = models_and_sets([model], files, label, recipe, module, trust, names, ids)
         if ids and len(files) > 1:
             refuse_shared_ids(*(read_ids(file, ids, header) for file in files))
+        # The index only numbers each file's rows, so it must not be taken for ids.
+        sets = [(copied(X), y) for X, y in sets]
         if out and not is_folder:
             _check_output_file(out, old, [Path(model), *files])
         new, count = forget(old, *sets, method=unlearn, seed=seed), len(sets[0][1])

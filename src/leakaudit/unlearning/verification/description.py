@@ -28,9 +28,10 @@ QUESTION = Question(
     " retrained without the rows.",
 )
 NO_PROOF = (
-    "A pass is not proof of erasure: only the procedure can guarantee that, so keep a record of it."
-    " A stronger attack may find more."
+    "A pass is not proof of erasure: only the procedure can guarantee that, and a stronger attack"
+    " may find more."
 )
+KEEP_RECORDS = "Keep a record of the procedure that was run, and delete the old model and the rows."
 
 
 def describe(result: UnlearningResult) -> Description:
@@ -46,6 +47,8 @@ def describe(result: UnlearningResult) -> Description:
             f" {ALPHA:.0%} of audits. A stronger attack may find more."
         )
     described.findings += control_findings(result)
+    if not any(one.is_doubt or one.status == Status.LEAK for one in described.findings):
+        described.advice = [KEEP_RECORDS]
     described.untested = list(_untested(result))
     about = "For each forgotten row: each attack's p-value against unseen rows, and its outputs"
     described.private["forgotten.csv"] = about, _by_forgotten_row(result)

@@ -107,7 +107,7 @@ class Tester:
             [self._result(own, retrained=[at]) for at, own in enumerate(retrained[:REPLICAS])],
             self._comparison(*map(self._read, phi)),
             self._recipe_fits,
-            after.fails("remembered") and not before.fails(),
+            after.fails("remembered") and not before.fails("remembered", "different"),
             reversed_auc([Roc.of(before.scores["lira"], self._case.is_forgotten)]),
         )
 

@@ -42,6 +42,7 @@ class UnlearningRecipe(FunctionRecipe):
         # A shadow's rows have other ids than the model's.
         self._unlearn = OwnForget(any_copy=True) if isinstance(unlearn, OwnForget) else unlearn
         self._is_retained, self._runs = case.is_retained, TRIALS if timed else 1
+        self.description = plain.description
         self._training, self._target = plain.identity(), case.seen_after.phi
         is_torch, everyone = case.trainer.kind == "torch", case.everyone
         self._y = everyone.labels if is_torch and not everyone.regression else everyone.y

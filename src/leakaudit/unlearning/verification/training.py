@@ -58,59 +58,59 @@ class References:
 
 
 def train_references(case: Case, options: Options, workers: Workers, bar: Progress) -> References:
-    """The training and the procedure are first timed on one core, so a mistake shows at once."""
-    unlearn, seeds = options.unlearn, np.random.default_rng([options.seed, 3])
+    """A few trials come first, on one core. They give the timings, and show a mistake at once."""
+    unlearn, rng, retained = (
+        options.unlearn,
+        np.random.default_rng([options.seed, 3]),
+        case.is_retained,
+    )
     runs_procedure, loops = not isinstance(unlearn, Retrain | None), list[ShadowLoop]()
-    with_forgotten = case.is_retained | (np.arange(sum(case.sizes)) < case.sizes[0])
+    with_forgotten = retained | (np.arange(sum(case.sizes)) < case.sizes[0])
+    balanced = Plan.matching(float(case.is_forgotten.mean()), options.seed)
 
-    def plan(fixed: NDArray[np.bool_], share: float = 0.5, varied: Any = ()) -> Plan:
-        return PartialPlan(share, int(seeds.integers(2**63)), fixed, np.array(varied, np.intp))
-
-    def train(plan: Plan, count: int, unlearns: bool, timed: bool = False) -> list[Any]:
-        recipe, kind = _plain_recipe(case, options), Observation
-        if unlearns:
-            recipe, kind = UnlearningRecipe(case, unlearn, recipe, timed), Unlearned
-        place = Workers(1) if timed else workers
+    def train(fixed: NDArray[np.bool_], count: int, unlearns: bool, varied: Any = ()) -> list[Any]:
+        seeds, is_trial = rng.integers(2**31 - 2, size=count), count <= TRIALS
+        plan = PartialPlan(balanced.share, options.seed, fixed, np.array(varied, np.intp), seeds)
+        plain, kind = _plain_recipe(case, options), Unlearned if unlearns else Observation
+        recipe = UnlearningRecipe(case, unlearn, plain, is_trial) if unlearns else plain
+        place = Workers(1) if is_trial else workers
         loops.append(loop := ShadowLoop(recipe, plan, options.cache_folder, place, bar, kind))
         loop.train_first(count)
         return [loop.observations[number] for number in range(count)]
 
-    def pairs(plan: Plan, count: int) -> Pairs:
-        seen = train(plan, count, runs_procedure)
+    def pairs(seen: list[Any]) -> Pairs:
         before = np.array([one.phi for one in seen])
         after = [one.after for one in seen] if runs_procedure else np.resize(phi, before.shape)
         return Pairs(before, np.array(after))
 
     with _wrap_errors("Training on the retained rows"):
-        retrained = train(plan(case.is_retained), TRIALS, unlearns=True, timed=True)
+        retrained = train(retained, TRIALS, unlearns=True)
     retraining = np.concatenate([one.seconds for one in retrained])
     unlearning = None if unlearn is None else retraining
     if runs_procedure:
         with _wrap_errors("The procedure, unlearn(model, forgotten, retained, seed),"):
-            unlearning = train(plan(with_forgotten), 1, unlearns=True, timed=True)[0].seconds[1:]
+            unlearning = train(with_forgotten, 1, unlearns=True)[0].seconds[1:]
+    count = options.shadows + -options.shadows % balanced.round_size
+    shadows = train(retained, count, runs_procedure, case.suspects)
+    masks = np.array([shadow.mask[case.suspects] for shadow in loops[-1].shadows[:count]])
     count = max(options.retrained, FEWEST_RETRAINED)
     if is_deterministic := bool(np.ptp([one.phi for one in retrained], axis=0).max() < ROUNDING):
         retrained = retrained[:1] * count
     else:
-        retrained += train(plan(case.is_retained), count - TRIALS, isinstance(unlearn, Newton))
+        retrained += train(retained, count - TRIALS, isinstance(unlearn, Newton))
     phi = np.array([one.phi for one in retrained])
-    replicas = pairs(plan(with_forgotten), REPLICAS)
-    balanced = Plan.matching(float(case.is_forgotten.mean()), options.seed)
-    count = options.shadows + -options.shadows % balanced.round_size
-    shadows = pairs(plan(case.is_retained, balanced.share, case.suspects), count)
+    replicas = train(with_forgotten, REPLICAS, runs_procedure)
     return References(
         phi,
         np.array([one.correct for one in retrained]),
-        replicas,
-        shadows,
-        np.array([shadow.mask[case.suspects] for shadow in loops[-1].shadows[:count]]),
+        pairs(replicas),
+        pairs(shadows),
+        masks,
         runs_procedure,
         is_deterministic,
         retraining,
         unlearning,
-        _plain_recipe(case, options).description
-        if runs_procedure
-        else loops[-1].recipe.description,
+        loops[-1].recipe.description,
         loops[-1].cache.state,
     )
 
