@@ -49,6 +49,15 @@ def test_a_frozen_part_is_refused(name):
             request()
 
 
+def test_a_model_that_cannot_be_cloned_is_still_retrained_exactly_by_your_own_train():
+    class Uncloneable(GaussianNB):
+        def __init__(self, settings=()):
+            super().__init__()
+            self.settings = list(settings)
+
+    assert Retrain().guarantee(Uncloneable().fit(X, y)).startswith("Exact")
+
+
 def test_your_own_train_may_keep_a_frozen_part_but_gets_no_guarantee():
     model = FROZEN["step"].fit(X, y)
     retrain = Retrain(lambda X, y, seed: clone(model).fit(X, y))

@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -40,18 +41,28 @@ def frozen_part(model: Any) -> str | None:
     """Describe a part that training leaves as it is: whatever is still fitted in a clone."""
     if is_module(model):
         return None if all(p.requires_grad for p in model.parameters()) else "frozen weights"
-    for part in parts(clone(model)) if is_estimator(model) else ():
+    if not is_estimator(model):
+        return None
+    is_blank = False
+    with suppress(TypeError, RuntimeError):
+        model, is_blank = clone(model), True
+    for part in parts(model):
         # A FunctionTransformer may hold a fitted estimator's method.
-        if is_estimator(part := getattr(part, "__self__", part)) and _is_prefit(part):
+        part = getattr(part, "__self__", part)
+        if is_estimator(part) and (_is_prefit(part) or (is_blank and _is_fitted(part))):
             return f"a frozen or prefit part ({type(part).__name__})"
     return None
 
 
 def _is_prefit(estimator: Any) -> bool:
-    state = vars(estimator)
-    is_fitted = any(name.endswith("_") and value is not None for name, value in state.items())
-    is_declared = state.get("prefit") is True or str(state.get("cv")) == "prefit"
-    return is_fitted or is_declared or is_a(estimator, "FrozenEstimator")
+    settings = vars(estimator)
+    is_declared = settings.get("prefit") is True or str(settings.get("cv")) == "prefit"
+    return is_declared or is_a(estimator, "FrozenEstimator")
+
+
+def _is_fitted(estimator: Any) -> bool:
+    state = {name for name, value in vars(estimator).items() if value is not None}
+    return any(name.endswith("_") for name in state - estimator.get_params(deep=False).keys())
 
 
 def fit_clone(model: Any, X: Any, y: NDArray[Any]) -> Any:

@@ -72,12 +72,12 @@ def _doubt(code: str, title: str, detail: str, advice: str, checks: Any = "data"
 
 
 def _recipe(fits: bool) -> Finding:
-    closeness = "about as close to it as to each other" if fits else "much closer to each other"
+    closeness = "about as close to it as" if fits else "much further from it than"
     return Finding(
         "unlearning.recipe",
         doubt_if(not fits),
         f"The recipe {'reproduces' if fits else 'does not reproduce'} the old model",
-        f"Copies of the old model, trained on the retained and forgotten rows, are {closeness}."
+        f"Copies trained on the retained and forgotten rows are {closeness} they are to each other."
         + " So the audit's retrained models are not what retraining would give." * (not fits),
         "Give all of the retained rows, and the training that was really used, as train."
         * (not fits),
