@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from leakaudit.core.split_control import SplitControl, record_tests
+from leakaudit.core.split_control import BlindTest, SplitControl, record_tests
 from leakaudit.failures import Failures
 from leakaudit.findings import CONTROL_ALPHA, SignificanceTest
 from leakaudit.models import records
@@ -50,14 +50,20 @@ def measure(
     result = UnlearningResult(case, options, references, has_copies)
     if references:
         result.tests = Tester(case, references, options).run()
-    if result.tests and not result.tests.recipe_fits:
+    if references and result.tests and not result.tests.recipe_fits:
         with failures.of("Comparing the forgotten rows with the unseen ones"):
-            features = comparable(as_numbers(records.take(case.everyone.X, case.suspects)))
-            strata = case.everyone.strata[case.suspects]
-            result.split = SplitControl(record_tests(features, strata, case.is_forgotten))
+            result.split = split_control(case, references)
     with failures.of("The search for stored rows"):
         result.stored = _search_file(case, is_forgotten)
     return result
+
+
+def split_control(case: Case, references: References) -> SplitControl:
+    rows, is_forgotten = case.suspects, case.is_forgotten
+    features = comparable(as_numbers(records.take(case.everyone.X, rows)))
+    tests = record_tests(features, case.everyone.strata[rows], is_forgotten)
+    outputs = BlindTest.of(references.retrained[:, rows].mean(axis=0), is_forgotten)
+    return SplitControl(tests | {"the retrained models' outputs": outputs})
 
 
 def _search_file(case: Case, is_forgotten: NDArray[np.bool_]) -> StoredRows:
