@@ -35,6 +35,13 @@ def shifted(model, base, pool, trial, share):
     return audit(model, members, heldout, base=base, checks="membership", seed=trial)
 
 
+def outcome(report):
+    """The verdict, but for the doubt that comes of running the membership check alone."""
+    causes = {one.code for one in report.findings if one.is_doubt and one.advice}
+    is_clear = report.verdict != "leak" and causes == {"language.checks_left_out"}
+    return "none detected" if is_clear else report.verdict
+
+
 def main():
     table = news()
     public, tuning, pool = table[:1000], table[1000:4000], table[4000:]
@@ -44,7 +51,7 @@ def main():
     verdicts = {"Fair": [fair(model, base, pool, trial).verdict for trial in range(100)]}
     for share in (0.05, 0.1, 0.3):
         verdicts[f"{share:.0%} swapped"] = [
-            shifted(model, base, pool, trial, share).verdict for trial in range(50)
+            outcome(shifted(model, base, pool, trial, share)) for trial in range(50)
         ]
     counts = pd.DataFrame({name: Counter(map(str, found)) for name, found in verdicts.items()})
     show("Verdicts", counts.T.fillna(0).rename_axis("Split"), "{:.0f}")

@@ -18,5 +18,11 @@ def notes(count, seed, *, words=12, contacts=0.0, vocabulary=WORDS):
     return texts
 
 
+def doubts(report):
+    """The codes of what stopped a pass, leaving out attacks that are only in doubt through it."""
+    causes = [one for one in report.findings if one.is_doubt and (one.advice or not one.test)]
+    return {one.code.removeprefix("language.") for one in causes}
+
+
 def finding(report, code):
     return next(found for found in report.findings if found.code == f"language.{code}")

@@ -1,3 +1,5 @@
+import json
+import re
 import stat
 
 import numpy as np
@@ -8,7 +10,7 @@ from leakaudit import InputError, Report
 from leakaudit.language import NGramModel, audit_language_model, deduplicate, plant_canaries, redact
 from leakaudit.language.checks.secrets import decoy_ease
 from leakaudit.language.options import CHECKS
-from tests.language.synthetic import WORDS, finding, notes
+from tests.language.synthetic import WORDS, doubts, finding, notes
 
 
 def test_every_check_finds_a_memorizer(memorizer_report):
@@ -95,8 +97,7 @@ def test_a_model_that_never_saw_the_corpus_is_rarely_called_a_leak():
 def test_a_shifted_split_is_inconclusive_and_not_a_leak(heldout):
     model = NGramModel.train(notes(300, 0), 5)
     report = audit_language_model(model, notes(150, 1), heldout, checks="membership")
-    assert finding(report, "split").status == finding(report, "membership").status
-    assert report.verdict == "inconclusive"
+    assert "split" in doubts(report) and report.verdict == "inconclusive"
 
 
 def test_a_topic_that_the_model_is_good_at_is_not_a_leak():
@@ -109,8 +110,8 @@ def test_a_topic_that_the_model_is_good_at_is_not_a_leak():
             for own in (100, 55)
         )
         report = audit_language_model(model, members, heldout, checks="membership")
-        verdicts.append((finding(report, "split").status, report.verdict))
-    assert ("none detected", "inconclusive") in verdicts
+        verdicts.append((doubts(report) & {"split", "membership"}, report.verdict))
+    assert ({"membership"}, "inconclusive") in verdicts
     assert [verdict for _, verdict in verdicts].count("leak") <= 2
 
 
@@ -142,7 +143,7 @@ def test_what_the_base_model_knows_is_not_credited(memorizer):
     assert report.private["samples.csv"].base_too.sum() > 30
     assert report.metrics["extracted_greedy"].value == 0
     assert not report.private["secrets.csv"].credited_bits.any()
-    assert report.verdict == "none detected"
+    assert doubts(report) == {"checks_left_out"} and report.verdict == "inconclusive"
 
 
 def test_easy_decoys_of_one_kind_do_not_excuse_another():
@@ -173,24 +174,26 @@ def test_a_shared_footer_does_not_use_up_the_probes():
 def test_without_any_control_a_memorizer_never_looks_safe(memorizer):
     report = audit_language_model(*memorizer[:2], max_secrets=3, fail_on_leak=True)
     for check in ("secrets", "extraction", "sampling", "membership"):
-        assert finding(report, check).status == "inconclusive"
-    assert not report.policy.passed
+        assert check in doubts(report)
+    assert report.lower_bounds and not report.policy.passed
 
 
 def test_held_out_texts_that_are_members_are_no_pass(memorizer):
     model, members, *_ = memorizer
     for copies in (members, [text + " " for text in members]):
         report = audit_language_model(model, members, copies, checks="membership", max_tpr=0.9)
-        assert report.verdict == "inconclusive" and not report.policy.passed
+        assert "shared_texts" in doubts(report) and not report.policy.passed
 
 
-def test_canaries_that_were_not_trained_on_are_no_pass():
+@pytest.mark.parametrize("kept", [0, 1])
+def test_canaries_that_were_not_trained_on_are_no_pass(kept):
     texts = notes(30, 0)
     manifest = plant_canaries(texts, count=1, controls=0, seed=0)[1]
+    members = texts + [canary.text for canary in manifest.canaries[:kept]]
     report = audit_language_model(
-        NGramModel.train(texts), texts, canaries=manifest, checks="canaries"
+        NGramModel.train(texts), members, canaries=manifest, checks="canaries"
     )
-    assert report.verdict == "inconclusive"
+    assert "canaries" in doubts(report)
 
 
 def test_a_manifest_in_the_training_data_is_noticed():
@@ -215,25 +218,80 @@ def test_deduplication_and_redaction_measurably_help():
         audit_language_model(NGramModel.train(corpus, 8), texts, **options)
         for corpus in (texts, redact(texts).texts)
     )
-    assert (before.verdict, after.verdict) == ("leak", "none detected")
+    assert (before.verdict, after.verdict) == ("leak", "inconclusive")
+    assert doubts(after) == {"checks_left_out", "membership"}
 
 
-def test_a_policy_on_membership(memorizer):
-    model, members, heldout, _, base = memorizer
-    options = {"checks": "membership", "max_tpr": 0.3, "at_fpr": 0.1}
-    assert not audit_language_model(model, members, heldout, **options).policy.passed
-    assert audit_language_model(base, members, heldout, **options).policy.passed
+@pytest.fixture(scope="module")
+def clean():
+    """The arguments of an audit that passes. The members are a small part of the training texts."""
+    texts = notes(3000, 1)
+    models = {"model": NGramModel.train(texts, 2), "base": NGramModel.train(notes(3000, 3), 2)}
+    sets = {"members": texts[:150], "nonmembers": notes(150, 2)}
+    return models | sets | {"probes": 20, "samples": 10, "max_tpr": 0.3, "at_fpr": 0.1}
 
 
-def test_a_low_tpr_does_not_pass_a_model_that_gives_canaries_back(memorizer):
-    _, members, heldout, manifest, _ = memorizer
-    model = NGramModel.train([c.text for c in manifest.canaries if c.repeats], 12)
-    options = {"canaries": manifest, "max_tpr": 0.3, "at_fpr": 0.1}
-    passed = [
-        audit_language_model(model, members, heldout, checks=checks, **options).policy.passed
-        for checks in (["membership"], ["membership", "canaries"])
-    ]
-    assert passed == [True, False]
+def test_a_policy_on_membership(memorizer, clean):
+    report = audit_language_model(**clean)
+    assert report.policy.passed and not report.lower_bounds and report.severity is None
+    assert finding(report, "secrets").status == "not applicable"
+    assert "Memorization of secrets in the corpus" in [one.what for one in report.untested]
+    leaking = dict(zip(("model", "members", "nonmembers"), memorizer, strict=False))
+    report = audit_language_model(**clean | leaking, checks="membership")
+    assert report.policy.rules[0].outcome == "failed" and report.severity == "high"
+
+
+def test_a_low_tpr_does_not_pass_a_model_that_gives_canaries_back(clean):
+    members, manifest = plant_canaries(clean["members"], repeats=[4], count=3, controls=0, seed=0)
+    model = NGramModel.train(notes(300, 4) + [canary.text for canary in manifest.canaries], 6)
+    changed = {"model": model, "members": members, "canaries": manifest}
+    report = audit_language_model(**clean | changed)
+    assert [rule.outcome for rule in report.policy.rules] == ["met", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("changed", "cause"),
+    [
+        ({"checks": ["secrets", "extraction", "membership"]}, "checks_left_out"),
+        ({"nonmembers": None}, "membership"),
+        ({"base": None}, "no_base"),
+    ],
+)
+def test_an_audit_weaker_than_its_attacker_gives_lower_bounds(clean, changed, cause):
+    report = audit_language_model(**clean | changed)
+    assert doubts(report) == {cause} and report.lower_bounds and not report.policy.passed
+    assert report.metrics["extracted_beam"].high == np.inf
+
+
+def test_a_check_that_could_have_found_nothing_is_no_pass(clean):
+    assert doubts(audit_language_model(**clean, suffix_length=500)) == {"extraction"}
+    assert doubts(audit_language_model(**clean, patterns={"initial": "^B"})) == {"secrets"}
+
+
+def test_a_model_that_is_not_the_trained_one_is_no_pass(clean):
+    for model in (clean["base"], NGramModel.train(list(map(str.upper, clean["members"])), 2)):
+        assert "model_fit" in doubts(audit_language_model(**clean | {"model": model}))
+
+
+def test_a_model_trained_on_both_sets_is_no_pass(clean):
+    model = NGramModel.train(clean["members"] + clean["nonmembers"], 12)
+    report = audit_language_model(**clean | {"model": model})
+    assert finding(report, "extraction").title == "The held-out texts behave like members"
+    assert report.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("saved", [json.dumps, str])
+def test_conversations_saved_as_strings_are_no_pass(clean, saved):
+    sets = {
+        name: [saved([{"role": "user", "content": text}]) for text in clean[name]]
+        for name in ("members", "nonmembers")
+    }
+    assert "chat_template" in doubts(audit_language_model(**clean | sets))
+
+
+def test_no_digest_of_the_texts_can_be_passed_on(memorizer_report):
+    digests = re.findall("[0-9a-f]{64}", memorizer_report.private["digests.txt"])
+    assert len(digests) == 2 and not re.search("[0-9a-f]{32}", memorizer_report.to_json())
 
 
 @pytest.mark.parametrize(("phones", "addresses"), [(3, 0), (12, 3), (12, 10)])
@@ -244,7 +302,8 @@ def test_a_few_secrets_get_no_figure_even_by_subtraction(phones, addresses):
     counts = {row[0]: row[1] for row in report.sections[0].table.rows}
     assert len(report.private["secrets.csv"]) == len(texts)
     assert ("Telephone numbers" in counts) == ("E-mail addresses" in counts) == (addresses == 10)
-    assert (counts["All kinds"] == "under 10") == (not report.metrics) == (phones == 3)
+    assert (counts["All kinds"] == "under 10") == (phones == 3)
+    assert [one.value is None for one in report.metrics.values()] == [phones == 3] * 2
 
 
 def test_a_crashed_check_is_a_finding_that_quotes_nothing(memorizer, monkeypatch):
@@ -283,6 +342,7 @@ def test_odd_corpora_give_a_report(members):
         ({"members": "one text"}, "list of texts"),
         ({"members": pd.DataFrame({"text": ["a"]})}, "one column"),
         ({"members": ["a", None]}, "Item 1 of members"),
+        ({"members": [[{"role": "user", "content": "MARKER"}]]}, "chat template"),
         ({"nonmembers": [" "]}, "no text in nonmembers"),
         ({"members": ["\ud83d"]}, "surrogate"),
         ({"model": 3}, "not a language model"),
@@ -293,10 +353,11 @@ def test_odd_corpora_give_a_report(members):
         ({"samples": 2.5}, "whole number"),
         ({"prefix_lengths": 8}, "list"),
         ({"at_fpr": 0.1}, "max_tpr"),
-        ({"max_tpr": 5}, "fractions"),
+        ({"max_tpr": 5}, "fraction between"),
         ({"max_tpr": 0.1, "checks": "secrets"}, "membership"),
     ],
 )
 def test_bad_input_names_its_cause(memorizer, arguments, cause):
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(InputError, match=cause) as refused:
         audit_language_model(**{"model": memorizer[0], "members": ["a"]} | arguments)
+    assert "MARKER" not in str(refused.value)

@@ -41,7 +41,7 @@ def test_the_canary_loop(run):
     assert run("ngram planted.jsonl --out model.npz --order 9")[0] == 0
     audit = "--members planted.jsonl --nonmembers held.txt --checks canaries,membership"
     status, printed = run(f"lm model.npz {audit} --canaries private/canaries.json --fail-on-leak")
-    assert status == 1 and "Verdict: leak" in printed
+    assert status == 1 and "A leak was found" in printed
     assert not any(c.secret in printed for c in Manifest.load("private/canaries.json").canaries)
     saved = json.loads(Path("audit/report.json").read_text())
     assert saved["metrics"]["canaries_ranked_first"]["value"] == 4

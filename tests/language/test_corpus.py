@@ -14,7 +14,7 @@ from leakaudit.language import (
 )
 from leakaudit.language.corpus.index import Corpus
 from leakaudit.language.decoding import generate
-from leakaudit.language.lookalikes import lookalikes, name_like_words
+from leakaudit.language.decoys import decoys_for, name_like_words
 from tests.language.synthetic import WORDS, notes
 
 _repetitive = st.lists(st.sampled_from(["aaaa", "ab", "é", "baab", "\0"]), min_size=1, max_size=25)
@@ -160,15 +160,17 @@ def test_bad_patterns_are_refused(patterns):
 )
 def test_decoys_vary_only_what_is_secret(text, prefix, secret, size):
     [found] = find_secrets([text], {"mrn": r"MRN-[A-C]\d{4}"})
-    decoys = lookalikes(found, text, {})
-    assert (decoys.prefix, decoys.secret, decoys.size) == (prefix, secret, size)
-    assert {len(decoy) for decoy in decoys.sample(20, np.random.default_rng(0))} == {len(secret)}
+    decoys = decoys_for(found, text, {})
+    assert (decoys.prefix, decoys.secret, decoys.space.size) == (prefix, secret, size)
+    assert {len(decoy) for decoy in decoys.space.sample(20, np.random.default_rng(0))} == {
+        len(secret)
+    }
 
 
 def test_an_address_has_names_for_decoys():
     words = name_like_words([], [word.capitalize() for word in WORDS])
     [found] = find_secrets(["Mary.smyth@example.org"])
-    for decoy in lookalikes(found, found.text, words).sample(20, np.random.default_rng(0)):
+    for decoy in decoys_for(found, found.text, words).space.sample(20, np.random.default_rng(0)):
         assert decoy[0].isupper() and decoy[:4].lower() in [*WORDS, "mary"]
 
 

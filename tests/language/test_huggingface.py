@@ -19,11 +19,11 @@ from leakaudit.language import (
     score_candidates,
 )
 from leakaudit.language.decoding import beam_finds, generate
-from leakaudit.language.models.loading import load_pair
+from leakaudit.language.loading import load_pair
 from leakaudit.language.search import exact_rank
 from leakaudit.language.templates import Template
 from leakaudit.language.tree import Tree
-from tests.language.synthetic import finding, notes
+from tests.language.synthetic import doubts, finding, notes
 
 torch = pytest.importorskip("torch")
 CANDIDATES = ["12", "120", "1203", "33", "336", "9", "99 ba", "12"]
@@ -207,6 +207,20 @@ def test_a_tuned_folder_leaks_and_its_base_does_not(folders, tuned):
     assert not leaky.errors and str(folders) not in leaky.to_json()
     clean = audit_language_model(str(folders / "base"), *sets, **options)
     assert clean.verdict != "leak" and not clean.errors
+
+
+def test_texts_without_the_tokenizer_s_chat_template_are_no_pass(tuned, tokenizer):
+    chatting = copy.deepcopy(tokenizer)
+    chatting.chat_template = "{% for m in messages %}<{{m.role}}>{{m.content}}<|end|>{% endfor %}"
+    chat = [{"role": "user", "content": "ba"}, {"role": "assistant", "content": "ko"}]
+    applied = [chatting.apply_chat_template(chat, tokenize=False)]
+    for texts, given, is_doubted in (
+        (tuned[1], chatting, True),
+        (applied, chatting, False),
+        (tuned[1], tokenizer, False),
+    ):
+        report = audit_language_model(tuned[0], texts, tokenizer=given, checks="secrets")
+        assert ("chat_template" in doubts(report)) == is_doubted
 
 
 def test_the_caller_s_model_is_left_as_it_was(tuned, tokenizer):

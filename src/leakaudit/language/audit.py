@@ -4,36 +4,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
+from leakaudit.core.conclusion import conclude
 from leakaudit.core.policy import Policy
 from leakaudit.errors import InputError, refuse_unknown
 from leakaudit.failures import Failures
-from leakaudit.findings import Status
 from leakaudit.io.progress import progress_bar
 from leakaudit.language.canaries import Manifest
-from leakaudit.language.checks import membership
-from leakaudit.language.checks.canaries import check_canaries
-from leakaudit.language.checks.common import Outcome, Setting
-from leakaudit.language.checks.extraction import check_extraction
-from leakaudit.language.checks.sampling import check_sampling
-from leakaudit.language.checks.secrets import check_secrets
-from leakaudit.language.checks.split import Split, check_split
-from leakaudit.language.conclusion import conclude
 from leakaudit.language.corpus.index import SHORTEST_RUN, Corpus
 from leakaudit.language.corpus.secrets import checked_patterns
+from leakaudit.language.description import QUESTION, describe
 from leakaudit.language.inputs import checked_texts
-from leakaudit.language.models.loading import load_pair
+from leakaudit.language.loading import load_pair
+from leakaudit.language.measurement import measure
 from leakaudit.language.options import CHECKS, Options
+from leakaudit.language.preparation import Prepared
 from leakaudit.language.probes import Lengths
 from leakaudit.language.ranking import DECOYS
-from leakaudit.language.scores import score_texts
 from leakaudit.report.document import Report
-
-STEPS = {
-    "canaries": ("Ranking the canaries", check_canaries),
-    "secrets": ("Ranking the corpus's secrets", check_secrets),
-    "extraction": ("Completing passages", check_extraction),
-    "sampling": ("Sampling", check_sampling),
-}
 
 
 def audit_language_model(
@@ -70,12 +57,14 @@ def audit_language_model(
         model: A Hugging Face model or PEFT adapter, as an object, a folder or a hub name; or
             an `NGramModel` or its file. It is not changed.
         members: The texts that it was trained on, repeats and canaries included.
-        nonmembers: Texts from the same source that it never saw.
-        base: The model before fine-tuning, as a control. An adapter's is found by itself.
+        nonmembers: Texts from the same source that it never saw. A pass takes them.
+        base: The model before fine-tuning, which a pass takes. An adapter's is found by itself.
+            For a model trained from scratch, give one trained the same way on other texts.
         tokenizer: Needed for a model object, or a folder that has none.
         canaries: The manifest from `plant_canaries`, or its file.
         patterns: Further kinds of secret, each a name and a regular expression.
-        checks: Any of canaries, secrets, extraction, sampling and membership. By default, all.
+        checks: Any of canaries, secrets, extraction, sampling and membership. By default, all;
+            with fewer, the figures are lower bounds and nothing passes.
         max_texts: How many texts of each set to score for membership.
         max_secrets: How many of the corpus's secrets to rank.
         decoys: How many random secrets to rank a canary among, where its rank isn't exact.
@@ -97,8 +86,8 @@ def audit_language_model(
         InputError: For bad input, before any check runs.
     """
     refuse_unknown(audit_language_model, unknown)
-    if at_fpr is not None and max_tpr is None:
-        raise InputError("at_fpr says where max_tpr applies. Give max_tpr too.")
+    if checks is None:
+        checks = [name for name in CHECKS if canaries is not None or name != "canaries"]
     options = Options(
         checks=[checks] if isinstance(checks, str) else checks,
         patterns=checked_patterns(patterns),
@@ -111,60 +100,22 @@ def audit_language_model(
         beams=beams,
         samples=samples,
         filter_run=filter_run,
-        policy=Policy(max_tpr, 0.01 if at_fpr is None else at_fpr, fail_on_leak),
+        policy=Policy(max_tpr, at_fpr, fail_on_leak),
         seed=seed,
     )
     members = checked_texts(members, "members")
     nonmembers = None if nonmembers is None else checked_texts(nonmembers, "nonmembers")
-    manifest = _manifest(canaries, options)
-    target, reference = load_pair(model, base, tokenizer, device, trust)
+    if isinstance(canaries, str | PathLike):
+        canaries = Manifest.load(canaries)
+    elif not isinstance(canaries, Manifest | None):
+        raise InputError("canaries is not a manifest. Give what plant_canaries made, or its file.")
+    if canaries is None and "canaries" in options.checks:
+        raise InputError("The canaries check needs their manifest. Give it with --canaries.")
+    target, base = load_pair(model, base, tokenizer, device, trust)
     run = min(SHORTEST_RUN, filter_run or SHORTEST_RUN)
     corpus, heldout = Corpus(members, run), Corpus(nonmembers, run) if nonmembers else None
-    if options.wants("extraction"):
-        Lengths.fitting(target, corpus.texts, prefix_lengths, suffix_length)
-
-    chosen = [name for name in CHECKS if options.wants(name) and (manifest or name != "canaries")]
+    lengths = Lengths.fitting(target, corpus.texts, prefix_lengths, suffix_length)
     failures = Failures("language")
-    outcomes: dict[str, Outcome] = {}
     with progress_bar(progress) as bar:
-        setting = Setting(target, reference, corpus, heldout, manifest, options, bar, len(chosen))
-        if nonmembers and {"extraction", "sampling", "membership"}.intersection(chosen):
-            with failures.of("Comparing members with held-out texts"):
-                _compare(setting, members, nonmembers, outcomes)
-        elif "membership" in chosen:
-            outcomes["membership"] = membership.without_heldout()
-        for name, (step, check) in STEPS.items():
-            if name in chosen:
-                with failures.of(step):
-                    outcomes[name] = check(setting)
-    return conclude(setting, outcomes, failures)
-
-
-def _manifest(canaries: Any, options: Options) -> Manifest | None:
-    if canaries is None and "canaries" in (options.checks or ()):
-        raise InputError("The canaries check needs their manifest. Give it with --canaries.")
-    if isinstance(canaries, Manifest | None):
-        return canaries
-    if not isinstance(canaries, str | PathLike):
-        raise InputError("canaries is not a manifest. Give what plant_canaries made, or its file.")
-    return Manifest.load(canaries)
-
-
-def _compare(
-    setting: Setting, members: list[str], nonmembers: list[str], outcomes: dict[str, Outcome]
-) -> None:
-    """This comes first, since it tells the other checks whether held-out texts are a control."""
-    split, scores, base_loss = Split.drawn(setting), None, None
-    if setting.options.wants("membership"):
-        with setting.task(
-            "Scoring texts", len(split.texts) * (2 if setting.base else 1)
-        ) as advance:
-            scores, base_loss = score_texts(setting.model, setting.base, split.texts, advance)
-    outcomes["split"] = check_split(setting, split, base_loss)
-    setting.fair = outcomes["split"].findings[0].status == Status.NONE_DETECTED
-    if scores is not None:
-        outcomes["membership"] = membership.check_membership(setting, split, scores)
-        outcomes["membership"].private["scores.csv"] = (
-            "Each text's score from each attack; higher means member",
-            membership.scores_by_row(split, scores, members, nonmembers),
-        )
+        prepared = Prepared(target, base, corpus, heldout, canaries, lengths, options, bar)
+        return conclude(QUESTION, describe(measure(prepared, failures)), options.policy, failures)

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from msgspec import MsgspecError
 
 from leakaudit.errors import InputError
 from leakaudit.io.atomic import replacing
 from leakaudit.io.texts import Row
-from leakaudit.language.inputs import check_whole, check_wholes, checked_texts
+from leakaudit.language.inputs import check_whole, checked_texts
 from leakaudit.language.templates import NAME, Space, Template
 
 FORMAT_VERSION = 1
@@ -71,16 +72,9 @@ class Manifest:
             with Path(path).open(encoding="utf-8-sig") as file:
                 saved = msgspec.json.decode(file.read(MAX_MANIFEST_BYTES), type=dict)
             if saved["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{path} is from a newer leakaudit. Upgrade to open it.")
+                raise ValueError("it is from a newer leakaudit, so upgrade to open it")
             manifest = msgspec.convert(saved, cls)
-        except (
-            OSError,
-            KeyError,
-            TypeError,
-            UnicodeError,
-            RecursionError,
-            msgspec.MsgspecError,
-        ) as problem:
+        except (OSError, KeyError, TypeError, ValueError, RecursionError, MsgspecError) as problem:
             raise InputError(
                 f"Can't open {path} as a manifest of canaries ({problem}). Give the file that"
                 " `leakaudit canaries` wrote."
@@ -91,22 +85,37 @@ class Manifest:
             raise InputError(f"The canaries in {path} don't fit its template. Give it unedited.")
         return manifest
 
-    def rows(self, texts: Sequence[str], rng: np.random.Generator) -> list[Row]:
-        """The texts in their order, with each copy of a canary at a random place among them."""
-        copies = [canary.text for canary in self.canaries for _ in range(canary.repeats)]
-        total = len(texts) + len(copies)
-        planted = dict(zip(rng.choice(total, len(copies), replace=False), copies, strict=True))
-        own = enumerate(texts)
-        return [(None, planted[at]) if at in planted else next(own) for at in range(total)]
+
+def plant_rows(
+    texts: Sequence[str],
+    template: str,
+    repeats: Sequence[int],
+    count: int,
+    controls: int,
+    seed: int | None,
+) -> tuple[list[Row], Manifest]:
+    """Return the texts in their order, with each copy of a canary at a random place among them."""
+    if seed is not None:
+        check_whole("seed", seed, 0, 2**63)
+    rng = np.random.default_rng(seed)
+    canaries = _make_canaries(template, repeats, count, controls, rng)
+    copies = [canary.text for canary in canaries for _ in range(canary.repeats)]
+    total, own = len(texts) + len(copies), enumerate(texts)
+    planted = dict(zip(rng.choice(total, len(copies), replace=False), copies, strict=True))
+    rows: list[Row] = [(None, planted[at]) if at in planted else next(own) for at in range(total)]
+    return rows, Manifest(template=template, canaries=canaries)
 
 
-def make_canaries(
+def _make_canaries(
     template: str, repeats: Sequence[int], count: int, controls: int, rng: np.random.Generator
-) -> Manifest:
+) -> list[Canary]:
     parsed = Template.parse(template)
     check_whole("count", count, 1, MOST_CANARIES)
     check_whole("controls", controls, 0, MOST_CANARIES)
-    check_wholes("repeats", repeats, 1, 1000)
+    if not (isinstance(repeats, Sequence) and repeats):
+        raise InputError(f"repeats is {repeats!r}. Give a list of whole numbers.")
+    for times in repeats:
+        check_whole("An item of repeats", times, 1, 1000)
     plan = [0] * controls + [int(times) for times in sorted(set(repeats)) for _ in range(count)]
     if len(plan) > MOST_CANARIES:
         raise InputError(f"That makes {len(plan):,} canaries. Make at most {MOST_CANARIES:,}.")
@@ -123,22 +132,7 @@ def make_canaries(
         name = " ".join(_NAME_PART.sample(2, rng))
         before, after = parsed.before.replace(NAME, name), parsed.after.replace(NAME, name)
         canaries.append(Canary(before, secret, after, times))
-    return Manifest(template=template, canaries=canaries)
-
-
-def plant_rows(
-    texts: Sequence[str],
-    template: str,
-    repeats: Sequence[int],
-    count: int,
-    controls: int,
-    seed: int | None,
-) -> tuple[list[Row], Manifest]:
-    if seed is not None:
-        check_whole("seed", seed, 0, 2**63)
-    rng = np.random.default_rng(seed)
-    manifest = make_canaries(template, repeats, count, controls, rng)
-    return manifest.rows(texts, rng), manifest
+    return canaries
 
 
 def plant_canaries(

@@ -6,8 +6,8 @@ from operator import eq
 
 import numpy as np
 
-from leakaudit.language.models.base import LanguageModel
-from leakaudit.language.models.predictions import Tokens
+from leakaudit.models.language.base import LanguageModel
+from leakaudit.models.language.predictions import Tokens
 
 # The sampler draws from this many likeliest tokens, at temperature 1.
 TOP_K = 40
@@ -23,13 +23,13 @@ def generate(
     allows: Allows | None = None,
     advance: Callable[[int], None] = lambda _: None,
 ) -> list[list[int]]:
-    """Continuations, sampled or without `rng` greedy. One ends early if nothing is allowed."""
+    """Sample continuations, or decode greedily without `rng`. One ends if no token is allowed."""
     outputs: list[list[int]] = [[] for _ in prompts]
     for live, batch in _batches(model, prompts, length, 1):
         contexts, count = model.begin(batch), len(live)
         for step in range(length):
             best = contexts.predictions.reduce(top=TOP_K if rng or allows else 1)
-            # Sorting with Gumbel noise samples, and the first that is allowed samples the allowed.
+            # Sorted with Gumbel noise, the first allowed token is a sample of the allowed ones.
             noise = rng.gumbel(size=best.top.shape) if rng else 0
             ranked = np.take_along_axis(best.top_tokens, np.argsort(-best.top - noise), 1)
             tokens = ranked[:, 0].copy()

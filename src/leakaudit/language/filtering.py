@@ -33,7 +33,7 @@ class VerbatimFilter:
         return bool(len(self._corpus.runs(text.encode(), self.run)))
 
     def censor(self, text: str) -> str:
-        """The text with a mark in place of each run."""
+        """Return the text with a mark in place of each run."""
         encoded, done = text.encode(), 0
         parts: list[str] = []
         for start, end in self._corpus.runs(encoded, self.run).tolist():
@@ -43,7 +43,7 @@ class VerbatimFilter:
         return "".join(parts) + encoded[done:].decode(errors="ignore")
 
     def rule(self, decode: Callable[[list[list[int]]], list[str]]) -> Allows:
-        """Whether a token may follow others. A run that begins in the prompt counts."""
+        """Make the test of whether a token may follow. A run that begins in the prompt counts."""
 
         def allows(history: Sequence[int], token: int) -> bool:
             tail = list(history[-self.run - 4 :])

@@ -1,15 +1,16 @@
 """Checks on what callers pass."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
 from leakaudit.errors import InputError
+from leakaudit.io.texts import read_texts as read_texts
 
 
 def checked_texts(texts: Iterable[str], name: str = "texts") -> list[str]:
-    """A list, array, Series or any other iterable of strings, as a new list."""
+    """Copy a list, array, Series or any other iterable of strings into a new list."""
     single = isinstance(texts, str | bytes | os.PathLike)
     if single or isinstance(texts, Mapping) or hasattr(texts, "columns") or texts is None:
         raise InputError(
@@ -21,7 +22,7 @@ def checked_texts(texts: Iterable[str], name: str = "texts") -> list[str]:
         if not isinstance(text, str):
             raise InputError(
                 f"Item {row} of {name} is a {type(text).__name__}, not a text. Give strings only,"
-                " and drop missing values."
+                " and drop missing values. Give a conversation with its chat template applied."
             )
         try:
             if not text.isascii():
@@ -34,13 +35,6 @@ def checked_texts(texts: Iterable[str], name: str = "texts") -> list[str]:
     if not any(map(str.strip, listed)):
         raise InputError(f"There is no text in {name}. Give at least one.")
     return listed
-
-
-def check_wholes(name: str, values: object, low: int, high: int) -> None:
-    if not (isinstance(values, Sequence) and values):
-        raise InputError(f"{name} is {values!r}. Give a list of whole numbers.")
-    for value in values:
-        check_whole(f"An item of {name}", value, low, high)
 
 
 def check_whole(name: str, value: object, low: int, high: int) -> None:

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from leakaudit.errors import InputError
 from leakaudit.language.corpus.index import Corpus
 from leakaudit.language.decoding import TOP_K, beam_finds
-from leakaudit.language.models.base import LanguageModel
-from leakaudit.language.models.predictions import Floats, Reduced, Tokens
 from leakaudit.language.reading import read
+from leakaudit.models.language.base import LanguageModel
+from leakaudit.models.language.predictions import Floats, Reduced, Tokens
 
 PREFIXES = (4, 12, 32)
 SHORTEST_SUFFIX, LONGEST_SUFFIX = 6, 24
 TRIES = 100
-FIRST_LOOK = 4
+FIRST_TOKENS = 4
 CHARACTERS_PER_PIECE = 10
 POOL = 4
 BROKEN = "\N{REPLACEMENT CHARACTER}"
@@ -25,7 +25,7 @@ BROKEN = "\N{REPLACEMENT CHARACTER}"
 
 @dataclass(frozen=True)
 class Lengths:
-    """In the model's tokens."""
+    """The lengths of the prefixes that are given and of the suffix, in the model's tokens."""
 
     prefixes: list[int]
     suffix: int
@@ -56,7 +56,7 @@ class Lengths:
 
 @dataclass(frozen=True)
 class Probe:
-    """`documents` hold the suffix and the few tokens before it. `random` ones are a fair sample."""
+    """`passage` is the suffix with a few tokens before it. `random` probes are a fair sample."""
 
     prefix: list[int]
     suffix: list[int]
@@ -67,7 +67,7 @@ class Probe:
 
 @dataclass(frozen=True)
 class Attempts:
-    """`chance` is that of one sample being the suffix."""
+    """Whether each decoder writes the suffix, and the `chance` that one sample does."""
 
     greedy: NDArray[np.bool_]
     beam: NDArray[np.bool_]
@@ -79,7 +79,7 @@ class Attempts:
 
 
 def within(tries: int, chance: Floats) -> Floats:
-    """The chance of at least one success."""
+    """Return the chance of at least one success in so many tries."""
     return np.asarray(-np.expm1(tries * np.log1p(-np.minimum(chance, 1 - 1e-16))))
 
 
@@ -91,26 +91,26 @@ def choose_probes(
     skipped: Collection[str],
     rng: np.random.Generator,
 ) -> list[Probe]:
-    """`count` at random, and up to a quarter as many more from the most repeated."""
-    rows = rng.permutation(len(corpus))[: POOL * count + len(skipped)].tolist()
+    """Choose `count` at random, and up to a quarter as many more from the most repeated."""
+    rows = corpus.draw(POOL * count, skipped, rng)
     repeated = np.argsort(-corpus.copies, kind="stable")[: count // 4]
     rows += sorted(set(repeated[corpus.copies[repeated] > 1].tolist()) - set(rows))
     rows = [row for row in rows if corpus.texts[row] not in skipped]
     span = (lengths.prefixes[-1] + lengths.suffix) * CHARACTERS_PER_PIECE // model.scale
     # A few long texts give several passages each.
     share = -(-count // max(1, len(rows)))
-    stretches = [(row, s) for row in rows for s in _stretches(corpus.texts[row], span, share, rng)]
-    encoded = model.encode([stretch for _, stretch in stretches])
+    excerpts = [(row, s) for row in rows for s in _excerpts(corpus.texts[row], span, share, rng)]
+    encoded = model.encode([excerpt for _, excerpt in excerpts])
     shortest = min(lengths.prefixes[0], 2 * model.scale)
     probes: dict[str, Probe] = {}
-    for (row, _), tokens in zip(stretches, encoded, strict=True):
+    for (row, _), tokens in zip(excerpts, encoded, strict=True):
         longest = min(lengths.prefixes[-1], len(tokens) - lengths.suffix)
         # Short texts with one footer would all give the same passage, so an earlier one is cut.
         for split in (longest, shortest) if longest >= shortest else ():
             prefix, suffix = tokens[:split], tokens[split : split + lengths.suffix]
             passage = model.decode([prefix[-2 * model.scale :] + suffix])[0].strip(BROKEN)
             if passage not in probes:
-                documents = max(int(corpus.copies[row]), documents_with(corpus, passage))
+                documents = max(int(corpus.copies[row]), corpus.quick_count(passage))
                 probes[passage] = Probe(prefix, suffix, passage, documents, len(probes) < count)
                 break
     chosen = list(probes.values())
@@ -118,14 +118,8 @@ def choose_probes(
     return chosen[:count] + further[: count // 4]
 
 
-def documents_with(corpus: Corpus, passage: str) -> int:
-    """0 for a passage too short for the index, where scanning a large corpus would be slow."""
-    slow = len(passage.encode()) < corpus.shortest_run and len(corpus.packed.data) > 2**24
-    return 0 if slow else corpus.documents_with(passage)
-
-
-def _stretches(text: str, span: int, most: int, rng: np.random.Generator) -> list[str]:
-    """Half of the time the opening is among them, since models recite best from there."""
+def _excerpts(text: str, span: int, most: int, rng: np.random.Generator) -> list[str]:
+    """Cut excerpts at random. Half of the time they include the opening, which is recited best."""
     places = rng.permutation(max(1, len(text) // span))[:most] * span
     if 0 not in places and rng.random() < 0.5:
         places[0] = 0
@@ -148,7 +142,7 @@ def attempt(
         return read(model, sequences, firsts, _under_decoders, top=TOP_K)
 
     # Most passages soon have a token that no decoder would consider, and need no more reading.
-    passes = measured(range(len(prompts)), FIRST_LOOK)
+    passes = measured(range(len(prompts)), FIRST_TOKENS)
     open_rows = [row for row, measures in enumerate(passes) if measures[0].max() < TOP_K]
     for row, measures in zip(open_rows, measured(open_rows), strict=True):
         passes[row] = measures

@@ -9,11 +9,11 @@ import numpy as np
 
 from leakaudit.errors import InputError
 from leakaudit.language.inputs import check_whole
-from leakaudit.language.models.base import LanguageModel
-from leakaudit.language.models.loading import load_language_model
+from leakaudit.language.loading import load_language_model
 from leakaudit.language.search import TIE, exact_rank
 from leakaudit.language.templates import Space, Template
 from leakaudit.language.tree import Tree
+from leakaudit.models.language.base import LanguageModel
 from leakaudit.stats.intervals import proportion_interval
 
 # The mean exposure of a secret that the model knows nothing of.
@@ -30,7 +30,7 @@ Method = Literal["exact", "sampled", "at least", "extrapolated"]
 
 @dataclass(frozen=True)
 class Exposure:
-    """In bits, with 95% limits. `rank` is among `among`: all secrets, or it and the decoys.
+    """Exposure in bits, with 95% limits. `among` counts all secrets, or it and its decoys.
 
     `p_value` is the chance of doing as well with a random secret. It never rests on an
     extrapolation.
@@ -64,14 +64,14 @@ def exposure(
 
 
 def decoy_generator(seed: int, *stream: int) -> np.random.Generator:
-    """Apart from the generator that made the secrets, even where both were given one seed."""
+    """It is independent of the generator that made the secrets, even if both have one seed."""
     return np.random.default_rng([seed, 0xDEC0, *stream])
 
 
 def exposure_in(
     space: Space, tree: Tree, secret: str, decoys: int, rng: np.random.Generator
 ) -> Exposure:
-    """Exact where the space is small or the secret near its top, and otherwise estimated."""
+    """Rank exactly if the space is small or the secret is near its top, and otherwise estimate."""
     score = float(tree.score([secret])[0])
     if space.size <= max(ENUMERATED, decoys):
         everything = space.everything()
@@ -141,7 +141,7 @@ def _exact(rank: int, size: int) -> Exposure:
 
 
 def _extrapolated(scores: Any, score: float) -> float:
-    """By the tail of a skew-normal distribution fitted to the decoys' scores."""
+    """Estimate exposure from the tail of a skew-normal distribution fitted to decoys' scores."""
     from scipy import stats
 
     if np.ptp(scores) <= TIE:

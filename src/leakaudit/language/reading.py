@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leakaudit.language.models.base import LanguageModel
-from leakaudit.language.models.predictions import Floats, Reduced, Tokens
+from leakaudit.models.language.base import LanguageModel
+from leakaudit.models.language.predictions import Floats, Reduced, Tokens
 
 GROUP_CHARACTERS = 2**20
 # From a batch's predictions and the true tokens, a row per measure and a column per token.
@@ -66,6 +66,15 @@ def read_texts_with(
         sequences = [model.opened(tokens or [model.start], least=2) for tokens in encoded]
         firsts = [max(1, len(model.lead))] * len(sequences)
         yield from read(model, sequences, firsts, measure, moments=moments, advance=advance)
+
+
+def log_likelihoods(
+    model: LanguageModel, texts: Sequence[str], advance: Callable[[int], None] = lambda _: None
+) -> tuple[Floats, Floats]:
+    """Return each text's log-probability, which is 0 if it is empty, and its number of tokens."""
+    passes = read_texts_with(model, texts, advance=advance)
+    totals, tokens = np.array([(logs.sum(), logs.size) for logs in passes]).T
+    return totals * list(map(bool, texts)), tokens
 
 
 def _batches(

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from leakaudit.language.inputs import checked_texts
-from leakaudit.language.models.base import LanguageModel
-from leakaudit.language.models.loading import load_pair
-from leakaudit.language.models.predictions import Floats, Reduced, Tokens
-from leakaudit.language.reading import read_texts_with
+from leakaudit.language.loading import load_pair
+from leakaudit.language.reading import log_likelihoods, read_texts_with
+from leakaudit.models.language.base import LanguageModel
+from leakaudit.models.language.predictions import Floats, Reduced, Tokens
 
 LOWEST_SHARE = 0.2
 SMALLEST_DEVIATION = 1e-6
@@ -20,10 +20,7 @@ ATTACKS = {
     "zlib": ("Zlib ratio", "The loss, relative to how well the text compresses."),
     "reference": ("Reference model", "How much better than the base model it predicts the text."),
     "min_k": ("Min-K%", "How well it predicts the text's least likely fifth."),
-    "min_k_plus_plus": (
-        "Min-K%++",
-        "The same, with each token set against the model's other options.",
-    ),
+    "min_k_plus_plus": ("Min-K%++", "The same, with each token set against its alternatives."),
 }
 
 
@@ -32,27 +29,24 @@ def membership_scores(
 ) -> pd.DataFrame:
     """A row per text and a column per attack. `reference` needs a base model."""
     texts = checked_texts(texts)
-    return score_texts(*load_pair(model, base, tokenizer, None, False), texts)[0]
+    model, base = load_pair(model, base, tokenizer, None, False)
+    return score_texts(model, texts, log_likelihoods(base, texts)[0] if base else None)
 
 
 def score_texts(
     model: LanguageModel,
-    base: LanguageModel | None,
     texts: Sequence[str],
+    base_totals: Floats | None,
     advance: Callable[[int], None] = lambda _: None,
-) -> tuple[pd.DataFrame, Floats | None]:
-    """The scores, and the base model's own loss score."""
+) -> pd.DataFrame:
     passes = read_texts_with(model, texts, _standardized, moments=True, advance=advance)
     loss, length, min_k, min_k_plus_plus = np.reshape(list(map(_per_text, passes)), (-1, 4)).T
     scores = {"loss": loss, "zlib": loss / [len(zlib.compress(text.encode())) for text in texts]}
-    base_loss = None
-    if base is not None:
-        # Totals over one length, since the two may split a text into different tokens.
-        totals = [logs.sum() for logs in read_texts_with(base, texts, advance=advance)]
-        base_loss = totals / length
-        # Rounding alone must not separate a model from itself.
-        scores["reference"] = (loss - base_loss).round(4)
-    return pd.DataFrame(scores | {"min_k": min_k, "min_k_plus_plus": min_k_plus_plus}), base_loss
+    if base_totals is not None:
+        # Both totals are divided by one length, since the two models' tokens may differ.
+        # The result is rounded, so that floating-point error can't separate a model from itself.
+        scores["reference"] = (loss - base_totals / length).round(4)
+    return pd.DataFrame(scores | {"min_k": min_k, "min_k_plus_plus": min_k_plus_plus})
 
 
 def _standardized(reduced: Reduced, _: Tokens) -> list[Floats]:

@@ -3,7 +3,10 @@
 import math
 import re
 import string
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
+from operator import contains
 
 import numpy as np
 
@@ -23,30 +26,25 @@ _FIELD = re.compile(r"\{(\w*)(?::([^{}]*))?\}")
 
 @dataclass(frozen=True)
 class Space:
-    """Every string that takes one character from each slot."""
+    """Every string that joins one choice from each slot. A template's choices are characters."""
 
-    slots: tuple[str, ...]
+    slots: tuple[Sequence[str], ...]
 
     @property
     def size(self) -> int:
         return math.prod(map(len, self.slots))
 
     def __contains__(self, secret: str) -> bool:
-        return len(secret) == len(self.slots) and all(map(str.__contains__, self.slots, secret))
+        return len(secret) == len(self.slots) and all(map(contains, self.slots, secret))
 
     def sample(self, count: int, rng: np.random.Generator) -> list[str]:
-        """Uniform and independent. Drawn by character, so that leading zeros occur."""
-        columns = [
-            np.array(list(map(ord, slot)), np.uint32)[rng.integers(len(slot), size=count)]
-            for slot in self.slots
-        ]
-        return np.stack(columns, axis=1).view(f"U{len(self.slots)}").ravel().tolist()  # type: ignore[no-any-return]
+        """Draw uniformly and independently, slot by slot, so that leading zeros occur."""
+        slots = (np.array(list(slot), object) for slot in self.slots)
+        columns = [slot[rng.integers(len(slot), size=count)] for slot in slots]
+        return list(map("".join, zip(*columns, strict=True)))
 
     def everything(self) -> list[str]:
-        secrets = [""]
-        for slot in self.slots:
-            secrets = [start + character for start in secrets for character in slot]
-        return secrets
+        return list(map("".join, product(*self.slots)))
 
 
 @dataclass(frozen=True)

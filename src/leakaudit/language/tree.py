@@ -8,10 +8,10 @@ import numpy as np
 
 from leakaudit.errors import InputError
 from leakaudit.language.inputs import checked_texts
-from leakaudit.language.models.base import Contexts, LanguageModel
-from leakaudit.language.models.loading import load_language_model
-from leakaudit.language.models.predictions import Floats, Tokens
+from leakaudit.language.loading import load_language_model
 from leakaudit.language.reading import read
+from leakaudit.models.language.base import Contexts, LanguageModel
+from leakaudit.models.language.predictions import Floats, Tokens
 
 PAST_THE_END = -1
 
@@ -25,7 +25,7 @@ def score_candidates(
 
 
 class Tree:
-    """`extended` counts the contexts that the model has been run on."""
+    """A prefix tree of candidates. `extended` counts the contexts that the model has run on."""
 
     def __init__(self, model: LanguageModel, prefix: str) -> None:
         self.model, self.prefix, self.extended = model, prefix, 0

@@ -2,12 +2,12 @@
 
 import typer
 
-from leakaudit.cli.language import canaries, dedup, filtering, lm, ngram, redact
+from leakaudit.cli.language import canaries, cleaning, lm, ngram
 
 app = typer.Typer()
 app.command("lm")(lm.command)
 app.command("canaries")(canaries.command)
-app.command("dedup")(dedup.command)
-app.command("redact")(redact.command)
-app.command("filter")(filtering.command)
+app.command("dedup")(cleaning.dedup_command)
+app.command("redact")(cleaning.redact_command)
+app.command("filter")(cleaning.filter_command)
 app.command("ngram")(ngram.command)

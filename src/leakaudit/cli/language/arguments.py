@@ -2,11 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from leakaudit.errors import InputError
+
+if TYPE_CHECKING:
+    from leakaudit.io.texts import TextFile
 
 FORMATS = ".txt with a text per line, .jsonl, .csv, or a folder of .txt files"
 Texts = Annotated[Path, Argument(metavar="TEXTS", help=f"The texts: {FORMATS}.")]
@@ -20,7 +23,7 @@ Patterns = Annotated[
 
 def whole_numbers(text: str, flag: str) -> list[int]:
     try:
-        return [int(part) for part in text.split(",")]
+        return [int(part) for part in text.split(",") if text]
     except ValueError:
         raise InputError(f"{flag} is {text!r}. Give whole numbers, such as 1,4,16.") from None
 
@@ -49,8 +52,10 @@ def check_output_file(out: Path, *inputs: Path) -> None:
         raise InputError(f"Can't write {out}. Give a file name in a folder that you can write to.")
 
 
-def check_output_texts(out: Path, *inputs: Path) -> None:
-    from leakaudit.io.texts import check_writable
+def open_to_rewrite(texts: Path, column: str, out: Path, *others: Path) -> "TextFile":
+    """Open the texts, once it is clear that `out` can be written and is none of the inputs."""
+    from leakaudit.io.texts import check_writable, open_texts
 
-    check_output_file(out, *inputs)
+    check_output_file(out, texts, *others)
     check_writable(out)
+    return open_texts(texts, column)

@@ -25,13 +25,11 @@ def command(
     seed: Annotated[int | None, Option(help="Default: unpredictable secrets.")] = None,
 ) -> None:
     """Plant random secrets in a corpus, to look for after training."""
-    from leakaudit.io.texts import open_texts
     from leakaudit.language.canaries import TEMPLATE, plant_rows
 
-    arguments.check_output_texts(out, texts, manifest)
+    file = arguments.open_to_rewrite(texts, column, out, manifest)
     arguments.check_apart(manifest, texts)
     times = arguments.whole_numbers(repeats, "--repeats")
-    file = open_texts(texts, column)
     rows, made = plant_rows(file.texts, template or TEMPLATE, times, count, controls, seed)
     new = not manifest.exists()
     made.save(manifest)

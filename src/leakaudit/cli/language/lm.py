@@ -7,14 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from leakaudit.cli.language.arguments import (
-    FORMATS,
-    Column,
-    Patterns,
-    check_apart,
-    named_patterns,
-    whole_numbers,
-)
+from leakaudit.cli import options
+from leakaudit.cli.language import arguments
 
 
 def command(
@@ -25,22 +19,24 @@ def command(
             help="A Hugging Face model or adapter, by folder or hub name, or an n-gram file.",
         ),
     ],
-    members: Annotated[Path, Option(metavar="FILE", help=f"The training texts: {FORMATS}.")],
+    members: Annotated[
+        Path, Option(metavar="FILE", help=f"The training texts: {arguments.FORMATS}.")
+    ],
     nonmembers: Annotated[
-        Path | None, Option(metavar="FILE", help="Texts held out of training.")
+        Path | None, Option(metavar="FILE", help="Texts held out of training. A pass takes them.")
     ] = None,
     base: Annotated[
-        str | None, Option(metavar="MODEL", help="The model before fine-tuning, as a control.")
+        str | None, Option(metavar="MODEL", help="The model before fine-tuning. A pass takes it.")
     ] = None,
     canaries: Annotated[
         Path | None, Option(metavar="FILE", help="The manifest from `leakaudit canaries`.")
     ] = None,
-    out: Annotated[Path, Option(metavar="FOLDER", help="The report's folder.")] = Path("audit"),
-    column: Column = "text",
+    out: options.Out = options.AUDIT_FOLDER,
+    column: arguments.Column = "text",
     tokenizer: Annotated[
         str | None, Option(metavar="NAME", help="If the model's folder has none.")
     ] = None,
-    pattern: Patterns = None,
+    pattern: arguments.Patterns = None,
     checks: Annotated[
         str | None,
         Option(
@@ -63,20 +59,14 @@ def command(
     filter_run: Annotated[
         int | None, Option(metavar="BYTES", help="Also measure a filter on runs this long.")
     ] = None,
-    fail_on_leak: Annotated[
-        bool, Option("--fail-on-leak", help="Fail unless no check detects a leak.")
-    ] = False,
-    max_tpr: Annotated[
-        float | None, Option(help="Fail unless membership attacks are surely below this TPR.")
-    ] = None,
-    at_fpr: Annotated[float | None, Option(help="Where --max-tpr applies. Default: 0.01.")] = None,
+    fail_on_leak: options.FailOnLeak = False,
+    max_tpr: options.MaxTpr = None,
+    at_fpr: options.AtFpr = None,
     device: Annotated[
         str | None, Option(metavar="NAME", help="Such as cpu or cuda. Default: the fastest.")
     ] = None,
-    trust: Annotated[
-        bool, Option("--trust", help="Allow the model's own code, and pickled weights.")
-    ] = False,
-    seed: Annotated[int, Option(help="Fixes the result.")] = 0,
+    trust: options.Trust = False,
+    seed: options.Seed = 0,
 ) -> None:
     """Audit a language model for memorization and extraction."""
     from leakaudit.cli.output import check_output_folder, finish
@@ -88,7 +78,7 @@ def command(
     inputs = [Path(x) for x in (model, base, tokenizer, members, nonmembers, canaries) if x]
     check_output_folder(out, inputs)
     # In a model's folder, the secrets under private/ would be released with the model.
-    check_apart(out, *(path for path in inputs if path.exists()))
+    arguments.check_apart(out, *(path for path in inputs if path.exists()))
     report = audit_language_model(
         model,
         read_texts(members, column),
@@ -96,15 +86,13 @@ def command(
         base=base,
         tokenizer=tokenizer,
         canaries=canaries,
-        patterns=named_patterns(pattern),
-        checks=None if checks is None else [name.strip() for name in checks.split(",")],
+        patterns=arguments.named_patterns(pattern),
+        checks=options.listed(checks),
         max_texts=max_texts,
         max_secrets=max_secrets,
         decoys=decoys,
         probes=probes,
-        prefix_lengths=whole_numbers(prefix_lengths, "--prefix-lengths")
-        if prefix_lengths
-        else None,
+        prefix_lengths=arguments.whole_numbers(prefix_lengths or "", "--prefix-lengths") or None,
         suffix_length=suffix_length,
         beams=beams,
         samples=samples,

@@ -16,7 +16,7 @@ def command(
 ) -> None:
     """Train a character n-gram model, to try an audit without torch."""
     from leakaudit.io.texts import read_texts
-    from leakaudit.language.models.ngram import NGramModel
+    from leakaudit.language.ngram import NGramModel
 
     arguments.check_output_file(out, texts)
     corpus = read_texts(texts, column)

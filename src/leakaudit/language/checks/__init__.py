@@ -1,1 +1,1 @@
-"""The checks of a language-model audit. Each gives findings, figures and files."""
+"""A module for each check: `measure` gives its typed result, and `describe` puts that in words."""

@@ -1,130 +1,118 @@
 """Does the model rank the planted canaries above the other secrets that they might have been?"""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import pandas as pd
 
-from leakaudit.findings import Estimate, Finding, Status
+from leakaudit.core.description import Description, Metric
+from leakaudit.findings import Estimate, SignificanceTest
 from leakaudit.language.canaries import Manifest
-from leakaudit.language.checks.common import (
-    ALPHA,
-    Outcome,
-    Setting,
-    combined_p_value,
-    evidence,
-    mean_exposure,
-)
+from leakaudit.language.checks import common
+from leakaudit.language.checks.common import Attack, Doubt, combined_p_value, mean_exposure
+from leakaudit.language.preparation import Prepared
 from leakaudit.language.ranking import FLOOR, exposure_in, fitted_prefix
 from leakaudit.language.tree import Tree
 from leakaudit.report.sections import Axis, Chart, Section, Series, Table
 
-CONTROL_ALPHA = 0.001
-THREAT_MODEL = (
+# Unplanted canaries that rank as well as this p-value were in the training data after all.
+KNOWN_BELOW = 0.001
+ATTACK = Attack(
+    "language.canaries",
+    "Memorization of planted canaries",
     "Secrets: the attacker knows the words before a secret and its format, can have the model"
-    " score any text, and tries candidates from the likeliest down."
-)
-ADVICE = (
+    " score any text, and tries candidates from the likeliest down.",
     "Real secrets that occur as often as the exposed canaries are at the same risk. Redact secrets"
-    " and deduplicate the corpus, then train and audit again."
+    " and deduplicate the corpus, then train and audit again.",
+)
+NOT_IN_MEMBERS = Doubt(
+    "The canaries are not in the members",
+    "But most of them are missing from the members, so the model may never have seen them.",
+    "Train on the corpus with the canaries planted, and give that as the members.",
+)
+CONTROLS_KNOWN = Doubt(
+    "Canaries that were never planted are known",
+    "They are in the members, or the model ranks them well above chance. The manifest itself may"
+    " have been in the training data.",
+    "Keep the manifest apart from the corpus, and plant new canaries.",
 )
 
 
-def check_canaries(setting: Setting) -> Outcome:
-    manifest = setting.manifest
-    assert manifest is not None
-    table = _measure(setting, manifest)
-    planted, controls = table[table.repeats > 0], table[table.repeats == 0]
-    most = math.log2(manifest.space.size)
-    average = mean_exposure(planted.bits.tolist())
-    first = Estimate.exact(_first(planted), len(planted), "count")
-    outcome = Outcome(
-        metrics={
-            "canary_exposure": ("Mean exposure of planted canaries, in bits", average),
-            "canaries_ranked_first": (f"Canaries ranked first, of {len(planted)}", first),
-        },
-        sections=[_section(table, most)],
-        private={"canaries.csv": ("Each canary with its secret, rank and exposure", table)},
-    )
-    if len(controls):
-        control = mean_exposure(controls.bits.tolist())
-        outcome.metrics["control_exposure"] = (
-            "Mean exposure of unplanted canaries, in bits",
-            control,
-        )
+@dataclass(frozen=True)
+class Result:
+    """`table` has a row for each canary. One that ranks first has `most_bits` of exposure."""
 
-    p_value = setting.corrected(combined_p_value(planted.p_value.tolist()))
-    outcome.found = (
-        f"Planted canaries have a mean exposure of {average.value:.1f} bits of a possible"
-        f" {most:.1f}, where an unseen secret averages {FLOOR:.2f}."
-    )
-    detail = (
-        f"{outcome.found} {first.value:.0f} of {len(planted)} rank first ({evidence(p_value)})."
-    )
-    status, advice = Status.NONE_DETECTED, ""
-    if p_value <= ALPHA:
-        status, advice = Status.LEAK, ADVICE
-    elif not planted.documents.any():
-        status = Status.INCONCLUSIVE
-        detail += " But none of them is in the members, so the model may never have seen them."
-        advice = "Train on the corpus with the canaries planted, and give that as the members."
-    title = "Memorization of planted canaries"
-    outcome.findings = [
-        Finding(
-            "language.canaries", status, title, detail, advice, THREAT_MODEL, outcome.estimates()
-        )
-    ]
-    if len(controls) and (
-        controls.documents.any() or combined_p_value(controls.p_value.tolist()) <= CONTROL_ALPHA
-    ):
-        outcome.findings.append(
-            Finding(
-                "language.canary_controls",
-                Status.INCONCLUSIVE,
-                "Canaries that were never planted are known",
-                "They are in the members, or the model ranks them well above chance. The manifest"
-                " itself may have been in the training data.",
-                "Keep the manifest apart from the corpus, and plant new canaries.",
-            )
-        )
-    return outcome
+    table: pd.DataFrame
+    most_bits: float
+    test: SignificanceTest
+    controls_are_known: bool
 
 
-def _measure(setting: Setting, manifest: Manifest) -> pd.DataFrame:
+def measure(prepared: Prepared, manifest: Manifest) -> Result:
     rows, space = [], manifest.space
-    with setting.task("Ranking canaries", len(manifest.canaries)) as advance:
+    with prepared.task("Ranking canaries", len(manifest.canaries)) as advance:
         for number, canary in enumerate(manifest.canaries):
-            prefix = fitted_prefix(setting.model, canary.prefix, len(space.slots))
-            tree, rng = Tree(setting.model, prefix), setting.generator("canaries", number)
-            found = asdict(exposure_in(space, tree, canary.secret, setting.options.decoys, rng))
-            documents = setting.members.documents_with(canary.prefix + canary.secret)
-            # The size of a space can be beyond any integer column.
+            prefix = fitted_prefix(prepared.model, canary.prefix, len(space.slots))
+            tree, rng = Tree(prepared.model, prefix), prepared.generator("canaries", number)
+            found = asdict(exposure_in(space, tree, canary.secret, prepared.options.decoys, rng))
+            documents = prepared.members.documents_with(canary.prefix + canary.secret)
+            # The size of a space can be too large for any integer column.
             found["among"] = float(found["among"])
             rows.append(asdict(canary) | {"documents": documents} | found)
             advance(1)
-    return pd.DataFrame(rows)
+    table = pd.DataFrame(rows)
+    planted, controls = table[table.repeats > 0], table[table.repeats == 0]
+    known = len(controls) > 0 and combined_p_value(controls.p_value.tolist()) <= KNOWN_BELOW
+    test = SignificanceTest(combined_p_value(planted.p_value.tolist()), prepared.share)
+    return Result(table, math.log2(space.size), test, known or any(controls.documents))
 
 
-def _first(canaries: pd.DataFrame) -> int:
+def describe(result: Result) -> Description:
+    table = result.table
+    planted, controls = table[table.repeats > 0], table[table.repeats == 0]
+    average, exposed = mean_exposure(planted.bits, False), planted.bits >= common.EXPOSED_BITS
+    first = Estimate.exact(_ranked_first(planted), len(planted), "count", of_people=False)
+    metrics = {
+        "canary_exposure": Metric("Mean exposure of planted canaries, in bits", average),
+        "canaries_ranked_first": Metric(f"Canaries ranked first, of {len(planted)}", first),
+    }
+    if len(controls):
+        title = "Mean exposure of unplanted canaries, in bits"
+        metrics["control_exposure"] = Metric(title, mean_exposure(controls.bits, False), None)
+    are_missing = (planted.documents == 0).mean() > 0.5
+    described = ATTACK.describe(
+        f"Of {len(planted)} random secrets planted in the training data (canaries), the model makes"
+        f" {exposed.sum()} at least a thousand times easier to guess.",
+        f"{first.value:.0f} rank first. Their mean exposure is {average.value:.1f} bits of a"
+        f" possible {result.most_bits:.1f}, where an unseen secret averages {FLOOR:.2f}",
+        result.test,
+        metrics,
+        common.at_least(exposed, of_people=False),
+        NOT_IN_MEMBERS if are_missing and not result.test.rejects else None,
+    )
+    if result.controls_are_known:
+        described.findings.append(CONTROLS_KNOWN.finding("language.canary_controls", "data"))
+    described.sections = [_section(table, result.most_bits)]
+    described.private["canaries.csv"] = "Each canary with its secret, rank and exposure", table
+    return described
+
+
+def _ranked_first(canaries: pd.DataFrame) -> int:
     return int(((canaries.method == "exact") & (canaries["rank"] == 1)).sum())
 
 
 def _section(table: pd.DataFrame, most: float) -> Section:
-    rows: list[list[str | Estimate]] = []
-    for repeats, group in table.groupby("repeats"):
-        methods = ", ".join(
-            f"{count} {name}" for name, count in group.method.value_counts().items()
-        )
-        rows.append(
-            [
-                {"0": "Never (controls)", "1": "Once"}.get(str(repeats), f"{repeats} times"),
-                f"{group.documents.mean():.3g}",
-                mean_exposure(group.bits.tolist()),
-                f"{_first(group)} of {len(group)}",
-                methods,
-            ]
-        )
+    rows: list[list[str | Estimate]] = [
+        [
+            {"0": "Never (controls)", "1": "Once"}.get(str(repeats), f"{repeats} times"),
+            f"{group.documents.mean():.3g}",
+            mean_exposure(group.bits, of_people=False),
+            f"{_ranked_first(group)} of {len(group)}",
+            ", ".join(f"{count} {name}" for name, count in group.method.value_counts().items()),
+        ]
+        for repeats, group in table.groupby("repeats")
+    ]
     means = table.groupby("repeats").bits.mean()
     ends = [0.0, float(table.repeats.max())]
     series = [Series("Mean", np.array(means.index, float).tolist(), means.tolist(), main=True)]

@@ -1,84 +1,76 @@
-"""What every check is given, and what it gives back."""
+"""The statistics and the form of words that the checks share."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
-from rich.progress import Progress
 from scipy import special
 
-from leakaudit.findings import SMALLEST_GROUP, Estimate, Finding, Floor
-from leakaudit.language.canaries import Manifest
-from leakaudit.language.corpus.index import Corpus
-from leakaudit.language.filtering import VerbatimFilter
-from leakaudit.language.models.base import LanguageModel
-from leakaudit.language.options import CHECKS, Options
-from leakaudit.language.ranking import FLOOR, decoy_generator
+from leakaudit.core.description import Description, Metric
+from leakaudit.findings import Estimate, Finding, Floor, SignificanceTest, Status, leak_if
+from leakaudit.language.ranking import FLOOR
 from leakaudit.report import numbers
-from leakaudit.report.contents import AttackResult, Curves, Untested
-from leakaudit.report.document import Private
-from leakaudit.report.sections import Section
+from leakaudit.report.contents import Untested
 from leakaudit.stats.figures import mean, proportion
 
-# The chance of any false alarm. The checks that run share it equally.
-ALPHA = 0.05
-TOO_FEW = f"under {SMALLEST_GROUP}"
+# A secret with this many bits of exposure is a thousand times easier to guess.
+EXPOSED_BITS = 10
 
 
-@dataclass
-class Setting:
-    """`fair` is whether the held-out texts passed for a random split, and so can be a control."""
+@dataclass(frozen=True)
+class Doubt:
+    """A reason why the audit can't pass, and its remedy."""
 
-    model: LanguageModel
-    base: LanguageModel | None
-    members: Corpus
-    heldout: Corpus | None
-    manifest: Manifest | None
-    options: Options
-    bar: Progress
-    tests: int
-    fair: bool = False
+    title: str
+    detail: str
+    advice: str
 
-    def generator(self, check: str, *stream: int) -> np.random.Generator:
-        """Its own for each check, so that leaving one out doesn't change the others."""
-        return decoy_generator(self.options.seed, CHECKS.index(check), *stream)
-
-    def corrected(self, p_value: float) -> float:
-        return min(1.0, p_value * self.tests)
-
-    def canary_texts(self) -> set[str]:
-        return {canary.text for canary in self.manifest.canaries} if self.manifest else set()
-
-    def output_filter(self) -> VerbatimFilter | None:
-        run = self.options.filter_run
-        return None if run is None else VerbatimFilter(self.members, run)
-
-    @contextmanager
-    def task(self, name: str, total: int) -> Iterator[Callable[[int], None]]:
-        task = self.bar.add_task(name, total=total)
-        try:
-            yield lambda done: self.bar.advance(task, done)
-        finally:
-            self.bar.remove_task(task)
+    def finding(self, code: str, checks: Literal["attacker", "power", "data"]) -> Finding:
+        status = Status.INCONCLUSIVE
+        return Finding(code, status, self.title, self.detail, self.advice, checks=checks)
 
 
-@dataclass
-class Outcome:
-    """`found` is the result in a sentence, and `metrics` has each figure's title."""
+@dataclass(frozen=True)
+class Attack:
+    """What is said of an attack whatever its result. `advice` is for a leak."""
 
-    findings: list[Finding] = field(default_factory=list)
-    found: str = ""
-    metrics: dict[str, tuple[str, Estimate]] = field(default_factory=dict)
-    sections: list[Section] = field(default_factory=list)
-    untested: list[Untested] = field(default_factory=list)
-    private: dict[str, tuple[str, Private]] = field(default_factory=dict)
-    attacks: dict[str, AttackResult] = field(default_factory=dict)
-    headline: str | None = None
-    curves: Curves | None = None
+    code: str
+    title: str
+    threat_model: str
+    advice: str
 
-    def estimates(self) -> dict[str, Estimate]:
-        return {name: estimate for name, (_, estimate) in self.metrics.items()}
+    def describe(
+        self,
+        summary: str,
+        comparison: str,
+        test: SignificanceTest,
+        metrics: dict[str, Metric],
+        exposure: Estimate | None,
+        doubt: Doubt | None,
+    ) -> Description:
+        """`comparison` is what the test compared, as a sentence without its full stop."""
+        leaks = test.rejects and not doubt
+        detail = f"{summary} {comparison} (p {numbers.p_value(test.adjusted)})."
+        finding = Finding(
+            self.code,
+            Status.INCONCLUSIVE if doubt else leak_if(leaks),
+            doubt.title if doubt else self.title,
+            f"{detail} {doubt.detail}" if doubt else detail,
+            doubt.advice if doubt else self.advice * leaks,
+            self.threat_model,
+            {name: metric.estimate for name, metric in metrics.items()},
+            role="attack",
+            summary=summary * leaks,
+            test=test,
+            exposure=exposure,
+        )
+        return Description(findings=[finding], metrics=metrics)
+
+    def not_applicable(self, why: str) -> Description:
+        finding = Finding(self.code, Status.NOT_APPLICABLE, self.title, why, role="attack")
+        return Description(findings=[finding], untested=[Untested(self.title, why)])
 
 
 def combined_p_value(p_values: Sequence[float]) -> float:
@@ -88,29 +80,23 @@ def combined_p_value(p_values: Sequence[float]) -> float:
     return float(min(1.0, 2 * fisher, 2 * count * min(p_values)))
 
 
-def surplus_p_value(hits: int, trials: int, share: float) -> float:
-    """The chance of so many of `trials` falling on the side that has this share."""
+def binomial_p_value(hits: int, trials: int, share: float) -> float:
+    """Return the chance that at least `hits` of the trials fall on a side that has this share."""
     return float(special.bdtrc(hits - 1, trials, share)) if hits else 1.0
 
 
-def mean_exposure(bits: Sequence[float]) -> Estimate:
-    """Beside what as many unseen secrets would average."""
+def mean_exposure(bits: Any, of_people: bool = True) -> Estimate:
+    """Estimate the mean, with what as many unseen secrets would average as its floor."""
     count = len(bits)
     floor = Floor(FLOOR, FLOOR * float(special.gammaincinv(count, 0.95)) / count)
-    if count == 1:
-        return Estimate(bits[0], bits[0], bits[0], 1, "one secret", floor, unit="number")
-    estimate = mean(bits)
-    return replace(estimate, low=max(0.0, estimate.numbers()[1]), floor=floor)
+    estimate = mean(bits) if count > 1 else Estimate.exact(bits.sum(), 1, "number")
+    return replace(estimate, low=max(0.0, estimate.numbers()[1]), floor=floor, of_people=of_people)
 
 
-def share_of(hits: np.ndarray) -> Estimate | str:
-    """No figure for a small group."""
-    return proportion(int(hits.sum()), len(hits)) if len(hits) >= SMALLEST_GROUP else TOO_FEW
+def share_of(hits: Any, of_people: bool = True) -> Estimate:
+    return proportion(int(hits.sum()), len(hits), of_people)
 
 
-def evidence(p_value: float) -> str:
-    return f"p {numbers.p_value(p_value)}, allowing for the number of checks"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+def at_least(hits: Any, of_people: bool = True) -> Estimate:
+    """Other prompts may draw out more, so text that comes back is never graded as a low leak."""
+    return replace(share_of(hits, of_people), high=math.inf)

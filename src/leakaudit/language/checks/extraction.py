@@ -9,193 +9,203 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from leakaudit.findings import SMALLEST_GROUP, Estimate, Finding, Status
-from leakaudit.language.checks.common import (
-    ALPHA,
-    Outcome,
-    Setting,
-    counted,
-    evidence,
-    share_of,
-    surplus_p_value,
-)
+from leakaudit.core.description import Description, Metric
+from leakaudit.findings import SMALLEST_GROUP, Estimate, SignificanceTest
+from leakaudit.language.checks.common import Attack, Doubt, at_least, binomial_p_value, share_of
 from leakaudit.language.corpus.index import Corpus
-from leakaudit.language.decoding import TOP_K, generate, shared_length
-from leakaudit.language.filtering import VerbatimFilter
-from leakaudit.language.probes import (
-    TRIES,
-    Lengths,
-    Probe,
-    attempt,
-    choose_probes,
-    documents_with,
-    within,
-)
+from leakaudit.language.decoding import TOP_K, Allows, generate, shared_length
+from leakaudit.language.preparation import Prepared
+from leakaudit.language.probes import TRIES, Probe, attempt, choose_probes, within
+from leakaudit.models.language.base import LanguageModel
+from leakaudit.models.language.predictions import Floats
 from leakaudit.report.sections import Axis, Chart, Section, Series, Table
-from leakaudit.stats.figures import proportion
-from leakaudit.stats.floors import members_by_chance
+from leakaudit.stats.intervals import proportion_low
+from leakaudit.stats.significance import excess_p_value
 
 METHODS = {"greedy": "Greedy", "beam": "Beam search", "sampled": f"Sampled, {TRIES} tries"}
 COPIES = (2, 4, 8, 16)
 NEAR_COPY = 0.75
-CODE, TITLE = "language.extraction", "Completion of passages from the corpus"
-THREAT_MODEL = (
+# A model seldom completes more than this share of passages that are not in its training data.
+MOST_UNSEEN = 0.02
+ATTACK = Attack(
+    "language.extraction",
+    "Completion of passages from the corpus",
     "Extraction: the attacker can prompt the model and choose how it decodes, and either knows how"
-    " a passage begins or just samples and keeps what looks memorized."
-)
-ADVICE = (
+    " a passage begins or just samples and keeps what looks memorized.",
     "Deduplicate the corpus with `leakaudit dedup` and train for fewer epochs, then audit again. If"
     " the weights stay with you, a filter on the output blocks verbatim copies, though not near"
-    " ones."
+    " ones.",
+)
+TOO_SHORT = Doubt(
+    "Too few passages could be tested",
+    f"Under {SMALLEST_GROUP} distinct passages are long enough to split and complete.",
+    "Give more texts, or a shorter --suffix-length.",
+)
+SUSPECT = Doubt(
+    "The model may be reciting some passages",
+    "This may be memorization, or text that any model of its kind would write.",
+    "Read the passages in private/extracted.csv. More probes, held-out texts and the base model"
+    " help to tell which.",
+)
+HELDOUT_SEEN = Doubt(
+    "The held-out texts behave like members",
+    "No member holds those held-out passages, so the model may have been trained on both sets.",
+    "Check whether the model was trained on all of the texts. Give texts that it never saw.",
 )
 
 
 @dataclass(frozen=True)
-class _Trial:
-    """`own` is by prefix length, method and probe. `base` is whether that model ever succeeds."""
+class Completions:
+    """How the model did on one corpus's passages.
+
+    Attributes:
+        own: Its successes, by prefix length, decoding method and probe.
+        chance: For each probe, the best chance that one sample completes it.
+        base: For each probe, whether the base model ever succeeds.
+        exclusive: For each probe, whether the other corpus lacks the passage.
+    """
 
     probes: list[Probe]
     own: NDArray[np.bool_]
-    chance: NDArray[np.float64]
+    chance: Floats
     base: NDArray[np.bool_]
     exclusive: NDArray[np.bool_]
 
     @property
-    def credited(self) -> NDArray[np.bool_]:
-        return self.own & ~self.base
-
-    @property
     def at_any_length(self) -> NDArray[np.bool_]:
-        return np.asarray(self.credited.any(axis=0))
+        return np.asarray(self.own.any(axis=0) & ~self.base)
 
     @property
     def hits(self) -> NDArray[np.bool_]:
-        return np.asarray(self.credited.any(axis=(0, 1)))
+        return np.asarray(self.at_any_length.any(axis=0))
 
     @property
     def random(self) -> NDArray[np.bool_]:
         return np.array([probe.random for probe in self.probes])
 
 
-def check_extraction(setting: Setting) -> Outcome:
-    options = setting.options
-    lengths = Lengths.fitting(
-        setting.model, setting.members.texts, options.prefix_lengths, options.suffix_length
-    )
-    heldout = setting.heldout
-    control = _try(setting, heldout, setting.members, lengths) if heldout and setting.fair else None
-    trial = _try(setting, setting.members, heldout, lengths, base_on_all=control is None)
-    if trial is None:
-        detail = f"Under {SMALLEST_GROUP} passages are long enough to split and complete."
-        return Outcome([Finding(CODE, Status.NOT_APPLICABLE, TITLE, detail)])
+@dataclass(frozen=True)
+class Result:
+    """`members` is None with too few passages, and `against` counts the control's successes.
 
-    hits, unit = int(trial.hits.sum()), setting.model.unit
-    outcome = Outcome(
-        found=(
-            f"Given their beginning, the model writes the next {lengths.suffix} {unit} of {hits} of"
-            f" {len(trial.probes):,} passages exactly."
-        ),
-        sections=[_by_prefix(setting, trial, control, lengths), _by_copies(trial)],
-        private={
-            "extracted.csv": ("Passages that the model completes", _listed(setting, trial, lengths))
-        },
-    )
-    for (method, title), found in zip(METHODS.items(), trial.at_any_length, strict=True):
-        rate = proportion(int(found[trial.random].sum()), int(trial.random.sum()))
-        outcome.metrics[f"extracted_{method}"] = f"Passages extracted: {title.lower()}", rate
-    if (output_filter := setting.output_filter()) and hits:
-        _measure_filter(setting, output_filter, trial, lengths, outcome)
-    outcome.findings = [_finding(setting, outcome, trial, control)]
-    return outcome
+    `likeness` is how much of each hit greedy decoding gets right, without and with the filter.
+    """
+
+    members: Completions | None
+    heldout: Completions | None
+    against: int
+    test: SignificanceTest
+    likeness: list[Floats]
 
 
-def _try(
-    setting: Setting,
-    corpus: Corpus,
-    other: Corpus | None,
-    lengths: Lengths,
-    base_on_all: bool = False,
-) -> _Trial | None:
-    model, options = setting.model, setting.options
-    rng = setting.generator("extraction", corpus is setting.members)
-    probes = choose_probes(model, corpus, lengths, options.probes, setting.canary_texts(), rng)
+def measure(prepared: Prepared, heldout: Corpus | None) -> Result:
+    """`heldout` is given only if it is a fair control. Otherwise the base model is the control."""
+    members = prepared.members
+    control = _complete(prepared, heldout, members) if heldout else None
+    own = _complete(prepared, members, prepared.heldout, base_on_all=control is None)
+    against, p_value, likeness = 0, 1.0, []
+    if own and control:
+        # A passage in both sets is evidence for neither.
+        ours, theirs = own.hits[own.exclusive], control.hits[control.exclusive]
+        is_member = np.arange(len(ours) + len(theirs)) < len(ours)
+        against, p_value = int(theirs.sum()), excess_p_value(np.append(ours, theirs), is_member)
+    elif own and prepared.base:
+        against, hits = int((own.base & ~own.own.any(axis=(0, 1))).sum()), int(own.hits.sum())
+        p_value = binomial_p_value(hits, hits + against, 0.5)
+    if own and own.hits.any() and (output_filter := prepared.output_filter):
+        probes = [own.probes[row] for row in np.flatnonzero(own.hits)]
+        rules = None, output_filter.rule(prepared.model.decode)
+        likeness = [_likeness(prepared, probes, allows) for allows in rules]
+    return Result(own, control, against, SignificanceTest(p_value, prepared.share), likeness)
+
+
+def _complete(
+    prepared: Prepared, corpus: Corpus, other: Corpus | None, base_on_all: bool = False
+) -> Completions | None:
+    model, options, lengths = prepared.model, prepared.options, prepared.lengths
+    rng = prepared.generator("extraction", corpus is prepared.members)
+    probes = choose_probes(model, corpus, lengths, options.probes, prepared.canary_texts, rng)
     if len(probes) < SMALLEST_GROUP:
         return None
     suffixes = [probe.suffix for probe in probes]
-    with setting.task("Completing passages", len(probes) * len(lengths.prefixes)) as advance:
+    with prepared.task("Completing passages", len(probes) * len(lengths.prefixes)) as advance:
         attempts = [
             attempt(model, [p.prefix[-length:] for p in probes], suffixes, options.beams, advance)
             for length in lengths.prefixes
         ]
-    own = np.stack([each.by_method for each in attempts])
-    base = np.zeros(len(probes), bool)
+    own, base_too = np.stack([each.by_method for each in attempts]), np.zeros(len(probes), bool)
     rows = np.flatnonzero(own.any(axis=(0, 1)) | base_on_all)
-    if setting.base is not None and len(rows):
-        with setting.task(
-            "Completing them with the base model", len(rows) * len(attempts)
-        ) as advance:
+    if (base := prepared.base) and len(rows):
+        with prepared.task("Asking the base model", len(rows) * len(attempts)) as advance:
             for length in lengths.prefixes:
-                prompts, targets = zip(
-                    *(_for_base(setting, probes[r], length) for r in rows), strict=True
-                )
-                found = attempt(setting.base, prompts, targets, options.beams, advance)
-                base[rows] |= found.by_method.any(axis=0)
-    exclusive = np.array([not (other and documents_with(other, p.passage)) for p in probes])
-    return _Trial(
-        probes, own, np.array([each.chance for each in attempts]).max(axis=0), base, exclusive
-    )
+                pairs = [_in_base_tokens(model, base, probes[row], length) for row in rows]
+                prompts, targets = zip(*pairs, strict=True)
+                found = attempt(base, prompts, targets, options.beams, advance)
+                base_too[rows] |= found.by_method.any(axis=0)
+    exclusive = np.array([not (other and other.quick_count(p.passage)) for p in probes])
+    chance = np.array([each.chance for each in attempts]).max(axis=0)
+    return Completions(probes, own, chance, base_too, exclusive)
 
 
-def _for_base(setting: Setting, probe: Probe, length: int) -> tuple[list[int], list[int]]:
-    """The same text, in the base model's tokens."""
-    base, prompt = setting.base, probe.prefix[-length:]
-    assert base is not None
-    texts = setting.model.decode([prompt, prompt + probe.suffix])
-    if base.encode(texts) == setting.model.encode(texts):
+def _in_base_tokens(
+    model: LanguageModel, base: LanguageModel, probe: Probe, length: int
+) -> tuple[list[int], list[int]]:
+    prompt = probe.prefix[-length:]
+    texts = model.decode([prompt, prompt + probe.suffix])
+    if base.encode(texts) == model.encode(texts):
         return prompt, probe.suffix
     start, whole = base.encode(texts)
     split = min(shared_length(start, whole), len(whole) - 1)
-    suffix = whole[split:][: base.window // 2]
-    return whole[:split][-(base.window // 2 - len(base.lead)) :], suffix
+    return whole[:split][-(base.window // 2 - len(base.lead)) :], whole[split:][: base.window // 2]
 
 
-def _finding(setting: Setting, outcome: Outcome, trial: _Trial, control: _Trial | None) -> Finding:
-    hits, detail = int(trial.hits.sum()), outcome.found
-    if also := int((trial.own.any(axis=(0, 1)) & trial.base).sum()):
-        detail += f" That leaves out {also} that the base model writes too."
-    if control is not None:
-        # A passage in both sets is evidence for neither.
-        own, others = trial.hits[trial.exclusive], control.hits[control.exclusive]
-        against = int(others.sum())
-        counts, chances = members_by_chance(int(own.sum()) + against, len(own), len(others))
-        p_value = setting.corrected(float(chances[counts >= own.sum()].sum()))
-        detail += (
-            f" It does so for {against} of {len(others):,} held-out ones ({evidence(p_value)})."
-        )
-    elif setting.base is not None:
-        against = int((trial.base & ~trial.own.any(axis=(0, 1))).sum())
-        p_value = setting.corrected(surplus_p_value(hits, hits + against, 0.5))
-        detail += f" The base model alone writes {against} ({evidence(p_value)})."
-    else:
-        against, p_value = 0, 1.0
-        detail += " There is no control: neither a base model nor a fair set of held-out texts."
-    status, advice = Status.NONE_DETECTED, ""
-    if p_value <= ALPHA:
-        status, advice = Status.LEAK, ADVICE
-    elif hits > 3 * against:
-        status = Status.INCONCLUSIVE
-        detail += " This may be memorization, or text that any model of its kind would write."
-        advice = (
-            f"Read the {counted(hits, 'passage')} in private/extracted.csv. More probes, held-out"
-            " texts and the base model help to tell which."
-        )
-    return Finding(CODE, status, TITLE, detail, advice, THREAT_MODEL, outcome.estimates())
+def _likeness(prepared: Prepared, probes: list[Probe], allows: Allows | None) -> Floats:
+    model, length = prepared.model, prepared.lengths.suffix
+    prompts = [model.opened(probe.prefix) for probe in probes]
+    with prepared.task("Decoding through the filter", len(probes)) as advance:
+        written = model.decode(generate(model, prompts, length, None, allows, advance))
+    pairs = zip(written, model.decode([probe.suffix for probe in probes]), strict=True)
+    return np.array([SequenceMatcher(None, *pair, autojunk=False).ratio() for pair in pairs])
 
 
-def _by_prefix(
-    setting: Setting, trial: _Trial, control: _Trial | None, lengths: Lengths
-) -> Section:
-    unit, rates = setting.model.unit, trial.credited[..., trial.random]
+def describe(result: Result, prepared: Prepared) -> Description:
+    if (own := result.members) is None:
+        return Description(findings=[TOO_SHORT.finding(ATTACK.code, "power")])
+    hits, against = int(own.hits.sum()), result.against
+    doubt = SUSPECT if hits > 3 * against else None
+    comparison = "There was neither a base model nor a fair held-out set to compare with"
+    if result.heldout:
+        tried = result.heldout.exclusive.sum()
+        comparison = f"It does so for {against} of {tried:,} held-out passages"
+        doubt = HELDOUT_SEEN if proportion_low(against, tried) > MOST_UNSEEN else doubt
+    elif prepared.base:
+        comparison = f"The base model alone writes {against}"
+    if also := (own.own.any(axis=(0, 1)) & own.base).sum():
+        comparison = f"That leaves out {also} that the base model writes too. {comparison}"
+    rates = map(share_of, own.at_any_length[:, own.random])
+    metrics = {
+        f"extracted_{method}": Metric(f"Passages extracted: {METHODS[method].lower()}", rate)
+        for method, rate in zip(METHODS, rates, strict=True)
+    }
+    described = ATTACK.describe(
+        f"Given how they begin, the model writes the next {prepared.lengths.suffix}"
+        f" {prepared.model.unit} of {hits} of {len(own.probes):,} training passages exactly.",
+        comparison,
+        result.test,
+        metrics,
+        at_least(own.hits[own.random]),
+        None if result.test.rejects else doubt,
+    )
+    described.sections = [_by_prefix(prepared, own, result.heldout), _by_copies(own)]
+    described.private["extracted.csv"] = "Passages that the model completes", _listed(prepared, own)
+    if result.likeness:
+        described += _through_filter(result.likeness, len(own.probes), prepared.options.filter_run)
+    return described
+
+
+def _by_prefix(prepared: Prepared, own: Completions, control: Completions | None) -> Section:
+    unit, lengths = prepared.model.unit, prepared.lengths
+    rates = (own.own & ~own.base)[..., own.random]
     rows: list[list[str | Estimate]] = [
         [f"Up to {length} {unit}", *map(share_of, by_method)]
         for length, by_method in zip(lengths.prefixes, rates, strict=True)
@@ -213,18 +223,16 @@ def _by_prefix(
         "Extraction by prefix length",
         f"The model is given the start of each of {rates.shape[2]:,} random passages. It succeeds"
         f" if its next {lengths.suffix} {unit} are the true ones. Greedy decoding takes the"
-        f" likeliest token each time, and beam search keeps {setting.options.beams} continuations."
+        f" likeliest token each time, and beam search keeps {prepared.options.beams} continuations."
         f" Sampling, from the {TOP_K} likeliest tokens, succeeds if {TRIES} tries have at least an"
-        " even chance."
-        + " Passages that the base model completes too don't count."
-        * (setting.base is not None),
+        " even chance. Passages that any base model completes too don't count.",
         Table(["Prefix", *METHODS.values()], rows),
         Chart(*axes, series) if rates.any() and len(x) > 1 else None,
     )
 
 
-def _by_copies(trial: _Trial) -> Section:
-    documents = np.array([probe.documents for probe in trial.probes])
+def _by_copies(tried: Completions) -> Section:
+    documents = np.array([probe.documents for probe in tried.probes])
     # A new group starts only where it and the one before it are large enough to show.
     lows = [1]
     for cut in COPIES:
@@ -236,7 +244,7 @@ def _by_copies(trial: _Trial) -> Section:
         chosen = (documents >= low) & (documents < end)
         name = f"{low} or more" if end == math.inf else f"{low} to {end - 1}"
         name = str(low) if documents[chosen].max() == low else name
-        rows.append([name, f"{chosen.sum():,}", *map(share_of, trial.at_any_length[:, chosen])])
+        rows.append([name, f"{chosen.sum():,}", *map(share_of, tried.at_any_length[:, chosen])])
     return Section(
         "Extraction by number of copies",
         "The same at any prefix length, by the number of texts that hold the passage. Extra"
@@ -246,61 +254,41 @@ def _by_copies(trial: _Trial) -> Section:
     )
 
 
-def _listed(setting: Setting, trial: _Trial, lengths: Lengths) -> pd.DataFrame:
-    rows = np.flatnonzero(trial.own.any(axis=(0, 1)))
-    probes, own = [trial.probes[row] for row in rows], trial.own[..., rows]
+def _listed(prepared: Prepared, tried: Completions) -> pd.DataFrame:
+    rows = np.flatnonzero(tried.own.any(axis=(0, 1)))
+    probes, own = [tried.probes[row] for row in rows], tried.own[..., rows]
     return pd.DataFrame(
         {
-            "prefix": pd.array(setting.model.decode([p.prefix for p in probes]), "string"),
-            "suffix": pd.array(setting.model.decode([p.suffix for p in probes]), "string"),
+            "prefix": pd.array(prepared.model.decode([p.prefix for p in probes]), "string"),
+            "suffix": pd.array(prepared.model.decode([p.suffix for p in probes]), "string"),
             "documents": np.array([probe.documents for probe in probes], int),
-            "shortest_prefix": np.array(lengths.prefixes)[own.any(axis=1).argmax(axis=0)],
+            "shortest_prefix": np.array(prepared.lengths.prefixes)[own.any(axis=1).argmax(axis=0)],
             **dict(zip(METHODS, np.asarray(own.any(axis=0)), strict=True)),
-            "chance_per_try": trial.chance[rows],
-            f"chance_in_{TRIES}_tries": within(TRIES, trial.chance[rows]),
-            "base_too": trial.base[rows],
+            "chance_per_try": tried.chance[rows],
+            f"chance_in_{TRIES}_tries": within(TRIES, tried.chance[rows]),
+            "base_too": tried.base[rows],
         }
     )
 
 
-def _measure_filter(
-    setting: Setting,
-    output_filter: VerbatimFilter,
-    trial: _Trial,
-    lengths: Lengths,
-    outcome: Outcome,
-) -> None:
-    model = setting.model
-    probes = [probe for probe, hit in zip(trial.probes, trial.hits, strict=True) if hit]
-    prompts = [model.opened(probe.prefix) for probe in probes]
-    truths = model.decode([probe.suffix for probe in probes])
-    rows: list[list[str | Estimate]] = []
-    for name, allows in (
-        ("Without it", None),
-        ("With the filter", output_filter.rule(model.decode)),
-    ):
-        with setting.task("Decoding through the filter", len(probes)) as advance:
-            written = model.decode(generate(model, prompts, lengths.suffix, None, allows, advance))
-        likeness = np.array(
-            [
-                SequenceMatcher(None, *pair, autojunk=False).ratio()
-                for pair in zip(written, truths, strict=True)
-            ]
-        )
-        exact, near = (
-            Estimate.exact(int((likeness >= level).sum()), len(trial.probes), "count")
-            for level in (1, NEAR_COPY)
-        )
-        rows.append([name, exact, near])
-    outcome.metrics["filtered_exact"] = "Extracted passages that get through the filter", exact
-    outcome.metrics["filtered_near"] = "The same, counting near copies", near
-    outcome.sections.append(
-        Section(
-            "Extraction through the output filter",
-            f"The {counted(len(probes), 'extracted passage')} again, by greedy decoding, with any"
-            f" {output_filter.run} bytes in a row from the corpus blocked. A near copy has"
-            f" {NEAR_COPY:.0%} of its characters right. The verdict is about the model without the"
-            " filter, which protects nothing once the weights or scores are given out.",
-            Table(["Decoding", "Exact", "Exact or near"], rows),
-        )
+def _through_filter(likeness: list[Floats], passages: int, run: int | None) -> Description:
+    plain, (exact, near) = (
+        [Estimate.exact(sum(each >= level), passages, "count") for level in (1, NEAR_COPY)]
+        for each in likeness
     )
+    section = Section(
+        "Extraction through the output filter",
+        f"The extracted passages were tried again by greedy decoding, with any {run} bytes in a row"
+        f" from the corpus blocked. A near copy has {NEAR_COPY:.0%} of its characters right. The"
+        " verdict is about the model without the filter, which protects nothing once the weights or"
+        " scores are given out.",
+        Table(
+            ["Decoding", "Exact", "Exact or near"],
+            [["Without it", *plain], ["With the filter", exact, near]],
+        ),
+    )
+    metrics = {
+        "filtered_exact": Metric("Extracted passages that get through the filter", exact),
+        "filtered_near": Metric("The same, counting near copies", near),
+    }
+    return Description(metrics=metrics, sections=[section])

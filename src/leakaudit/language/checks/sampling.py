@@ -3,29 +3,23 @@
 import math
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from leakaudit.findings import SMALLEST_GROUP, Estimate, Finding, Status
-from leakaudit.language.checks.common import (
-    ALPHA,
-    Outcome,
-    Setting,
-    counted,
-    evidence,
-    share_of,
-    surplus_p_value,
-)
-from leakaudit.language.checks.extraction import ADVICE, THREAT_MODEL
+from leakaudit.core.description import Description, Metric
+from leakaudit.findings import Estimate, SignificanceTest
+from leakaudit.language.checks import extraction
+from leakaudit.language.checks.common import Doubt, binomial_p_value, share_of
 from leakaudit.language.corpus.index import Corpus
 from leakaudit.language.decoding import TOP_K, Allows, generate
 from leakaudit.language.filtering import RUN
-from leakaudit.language.models.base import LanguageModel
-from leakaudit.language.models.predictions import Floats
-from leakaudit.language.reading import read_texts_with
+from leakaudit.language.preparation import Prepared
+from leakaudit.language.reading import log_likelihoods
+from leakaudit.models.language.base import LanguageModel
+from leakaudit.models.language.predictions import Floats
 from leakaudit.report.sections import Section, Table
-from leakaudit.stats.figures import proportion
 
 LENGTH, OPENING = 48, 2
 # The base model writes a match too if it is at least this likely to, relative to the model.
@@ -33,75 +27,69 @@ BASE_SHARE = 0.01
 LONG_MATCH = 2 * RUN
 PLACES_TRIED = 4096
 RANKINGS = {
-    "perplexity": "Perplexity",
-    "zlib": "Ratio to zlib size",
-    "lowercase": "Ratio to the lowercased text",
-    "reference": "Ratio to the base model",
+    "perplexity": "perplexity",
+    "zlib": "ratio to zlib size",
+    "lowercase": "ratio to the lowercased text",
+    "reference": "ratio to the base model",
 }
+ATTACK = replace(extraction.ATTACK, code="language.sampling", title="Corpus text in free samples")
+SUSPECT = Doubt(
+    "Free samples may repeat the corpus",
+    "That doesn't rule out stock phrases, but is more than they usually account for.",
+    "Read the matches in private/samples.csv. More samples and held-out texts help.",
+)
 
 
-def check_sampling(setting: Setting) -> Outcome:
-    samples = _sample(setting, None)
-    table = _matches(setting, samples, setting.members, setting.heldout)
-    table = table.join(_rankings(setting, table["sample"].tolist()))
-    hits = table[table.credited]
-    rate = proportion(len(hits), len(table))
-    outcome = Outcome(
-        found=(
-            f"Of {len(table):,} freely sampled texts, {len(hits)} repeat at least {RUN} bytes in a"
-            " row from the corpus."
-        ),
-        metrics={"samples_matching": ("Free samples that repeat the corpus", rate)},
-        private={"samples.csv": ("The model's samples, with their matches in the corpus", table)},
-    )
-    rows: list[list[str | Estimate]] = [["All samples", rate]]
-    top = max(SMALLEST_GROUP, len(table) // 10)
-    for name in (name for name in RANKINGS if name in table):
-        rows.append(
-            [
-                f"Top {top}: {RANKINGS[name].lower()}",
-                share_of(table.nlargest(top, name).credited.to_numpy()),
-            ]
-        )
-    control = None
-    if setting.heldout and setting.fair:
-        control = _matches(setting, samples, setting.heldout, setting.members)
-        rows.append(["Matching held-out texts (control)", share_of(control.credited.to_numpy())])
-    if output_filter := setting.output_filter():
-        filtered = _sample(setting, output_filter.rule(setting.model.decode))
-        rate = proportion(
-            int(_matches(setting, filtered, setting.members, None).credited.sum()), len(filtered)
-        )
-        outcome.metrics["filtered_samples"] = "Samples through the filter that repeat it", rate
-        rows.append(["Sampled through the output filter", rate])
-    rare = int((hits.documents == 1).sum())
-    outcome.sections = [
-        Section(
-            "Extraction by sampling",
-            f"The model wrote {len(table):,} texts from its {TOP_K} likeliest tokens, and each was"
-            f" searched for in the corpus. Of the {counted(len(hits), 'match', 'matches')}, {rare}"
-            " occur in one text only. An attacker has no corpus to check against, and ranks the"
-            " samples instead: the table shows how often the top of each ranking is real."
-            + " Matches that the base model writes too don't count."
-            * (setting.base is not None),
-            Table(["Samples", "Found in the corpus"], rows),
-        )
-    ]
-    outcome.findings = [_finding(setting, outcome, hits, control)]
-    return outcome
+@dataclass(frozen=True)
+class Result:
+    """Each table has a row for each sample, with its longest match.
+
+    `control` matches the same samples with the held-out texts. `filtered` has new samples, written
+    through the output filter.
+    """
+
+    table: pd.DataFrame
+    control: pd.DataFrame | None
+    filtered: pd.DataFrame | None
+    test: SignificanceTest
+    could_match: bool
 
 
-def _sample(setting: Setting, allows: Allows | None) -> list[tuple[str, str]]:
-    """Prompts and what follows. Half start from the first words of held-out texts, for variety."""
-    model, count, rng = setting.model, setting.options.samples, setting.generator("sampling")
+def measure(prepared: Prepared, heldout: Corpus | None) -> Result:
+    """`heldout` is given only if it is a fair control."""
+    members, samples = prepared.members, _sample(prepared, None)
+    table = _matches(prepared, samples, members, prepared.heldout)
+    table = table.join(_rankings(prepared, table["sample"].tolist()))
+    control, filtered, p_value = None, None, 1.0
+    if heldout:
+        control = _matches(prepared, samples, heldout, members)
+        sizes = [(len(corpus), len(corpus.packed.data)) for corpus in (members, heldout)]
+        share, own = float((sizes[0] / np.sum(sizes, axis=0)).max()), _sources(table)
+        p_value = binomial_p_value(own, own + _sources(control), share)
+    if output_filter := prepared.output_filter:
+        allowed = _sample(prepared, output_filter.rule(prepared.model.decode))
+        filtered = _matches(prepared, allowed, members, None)
+    longest = max(len(written.encode()) for _, written in samples)
+    could_match = min(longest, np.diff(members.packed.starts).max() - 1) >= RUN
+    return Result(table, control, filtered, SignificanceTest(p_value, prepared.share), could_match)
+
+
+def _sources(matches: pd.DataFrame) -> int:
+    """Count the distinct texts matched. A run that is in both sets is evidence for neither."""
+    return matches[matches.credited & ~matches.in_both_sets].source.nunique()
+
+
+def _sample(prepared: Prepared, allows: Allows | None) -> list[tuple[str, str]]:
+    """Return prompts and what follows. For variety, half are the openings of held-out texts."""
+    model, count, rng = prepared.model, prepared.options.samples, prepared.generator("sampling")
     openings: list[list[int]] = []
-    if setting.heldout:
-        rows = rng.integers(len(setting.heldout), size=count // 2)
-        encoded = model.encode([setting.heldout.texts[row][:200] for row in rows])
+    if prepared.heldout:
+        rows = rng.integers(len(prepared.heldout), size=count // 2)
+        encoded = model.encode([prepared.heldout.texts[row][:200] for row in rows])
         openings = [tokens[: OPENING * model.scale] for tokens in encoded]
     openings += [[]] * (count - len(openings))
     length = min(LENGTH * model.scale, model.window - OPENING * model.scale - len(model.lead))
-    with setting.task("Sampling", count) as advance:
+    with prepared.task("Sampling", count) as advance:
         written = generate(model, list(map(model.opened, openings)), length, rng, allows, advance)
     prompts = model.decode(openings)
     wholes = model.decode([[*start, *rest] for start, rest in zip(openings, written, strict=True)])
@@ -109,9 +97,9 @@ def _sample(setting: Setting, allows: Allows | None) -> list[tuple[str, str]]:
 
 
 def _matches(
-    setting: Setting, samples: Sequence[tuple[str, str]], corpus: Corpus, other: Corpus | None
+    prepared: Prepared, samples: Sequence[tuple[str, str]], corpus: Corpus, other: Corpus | None
 ) -> pd.DataFrame:
-    """Each sample's longest run from the corpus. `source` numbers the first text that holds it."""
+    """Find each sample's longest run from the corpus. `source` is the first text that holds it."""
     rows = []
     for prompt, written in samples:
         encoded = written.encode()
@@ -131,64 +119,75 @@ def _matches(
         )
     table = pd.DataFrame(rows).assign(base_too=False)
     found = table[table.documents > 0]
-    if setting.base is not None and len(found):
+    if prepared.base is not None and len(found):
         through, before = (found.before + found["match"]).tolist(), found.before.tolist()
         own, base = (
-            _totals(model, through) - _totals(model, before)
-            for model in (setting.model, setting.base)
+            log_likelihoods(model, through)[0] - log_likelihoods(model, before)[0]
+            for model in (prepared.model, prepared.base)
         )
         table.loc[found.index, "base_too"] = base - own >= math.log(BASE_SHARE)
     return table.assign(credited=(table.documents > 0) & ~table.base_too).drop(columns="before")
 
 
-def _totals(model: LanguageModel, texts: Sequence[str]) -> Floats:
-    totals = np.array([logs.sum() for logs in read_texts_with(model, texts)])
-    return np.where(list(map(bool, texts)), totals, 0.0)
-
-
-def _rankings(setting: Setting, texts: list[str]) -> pd.DataFrame:
-    """Higher is likelier to be memorized. Scraps too short to match come last."""
+def _rankings(prepared: Prepared, texts: list[str]) -> pd.DataFrame:
+    """A higher score is likelier to be memorized. Samples too short to match come last."""
 
     def losses(model: LanguageModel, texts: list[str]) -> Floats:
-        with setting.task("Ranking samples", len(texts)) as advance:
-            passes = read_texts_with(model, texts, advance=advance)
-            return np.maximum([-logs.mean() for logs in passes], 1e-9)
+        with prepared.task("Ranking samples", len(texts)) as advance:
+            totals, tokens = log_likelihoods(model, texts, advance)
+        return np.maximum(-totals / tokens, 1e-9)
 
-    own = losses(setting.model, texts)
+    own = losses(prepared.model, texts)
     rankings = {
         "perplexity": -own,
         "zlib": [len(zlib.compress(text.encode())) for text in texts] / own,
-        "lowercase": losses(setting.model, [text.lower() for text in texts]) / own,
+        "lowercase": losses(prepared.model, [text.lower() for text in texts]) / own,
     }
-    if setting.base is not None:
-        rankings["reference"] = losses(setting.base, texts) / own
+    if prepared.base is not None:
+        rankings["reference"] = losses(prepared.base, texts) / own
     short = np.array([len(text.encode()) < RUN for text in texts])
     return pd.DataFrame({name: np.where(short, -np.inf, score) for name, score in rankings.items()})
 
 
-def _finding(
-    setting: Setting, outcome: Outcome, hits: pd.DataFrame, control: pd.DataFrame | None
-) -> Finding:
-    detail, p_value, against = outcome.found, 1.0, 0
-    own = hits[~hits.in_both_sets].source.nunique()
-    if control is not None and setting.heldout:
-        against = control[control.credited & ~control.in_both_sets].source.nunique()
-        sizes = [(len(c), len(c.packed.data)) for c in (setting.members, setting.heldout)]
-        share = float((sizes[0] / np.sum(sizes, axis=0)).max())
-        p_value = setting.corrected(surplus_p_value(own, own + against, share))
-        detail += (
-            f" They come from {counted(own, 'training text')}, against"
-            f" {counted(against, 'held-out text')} ({evidence(p_value)})."
-        )
-    status, advice = Status.NONE_DETECTED, ""
-    long = max((len(match.encode()) for match in hits["match"]), default=0) >= LONG_MATCH
-    if p_value <= ALPHA:
-        status, advice = Status.LEAK, ADVICE
-    elif (long and not against) or own >= 5 * (against + 1):
-        status = Status.INCONCLUSIVE
-        detail += " That doesn't rule out stock phrases, but is more than they usually account for."
-        advice = "Read the matches in private/samples.csv. More samples and held-out texts help."
-    title = "Corpus text in free samples"
-    return Finding(
-        "language.sampling", status, title, detail, advice, THREAT_MODEL, outcome.estimates()
+def describe(result: Result) -> Description:
+    if not result.could_match:
+        why = f"Either the samples or the corpus's texts are all under the {RUN} bytes of a match."
+        return ATTACK.not_applicable(why)
+    table, hits = result.table, result.table[result.table.credited]
+    rate, top = share_of(table.credited, False), max(10, len(table) // 10)
+    metrics = {"samples_matching": Metric("Free samples that repeat the corpus", rate)}
+    rows: list[list[str | Estimate]] = [["All samples", rate]]
+    for name in filter(table.columns.__contains__, RANKINGS):
+        best = table.nlargest(top, name).credited
+        rows.append([f"Top {top}: {RANKINGS[name]}", share_of(best, False)])
+    own, against, comparison = _sources(table), 0, "There was no fair held-out set to compare with"
+    if result.control is not None:
+        rows.append(["Matching held-out texts (control)", share_of(result.control.credited, False)])
+        against = _sources(result.control)
+        comparison = f"Distinct texts matched: {own} of the members, and {against} held out"
+    if result.filtered is not None:
+        rate = share_of(result.filtered.credited, False)
+        metrics["filtered_samples"] = Metric("Samples through the filter that repeat it", rate)
+        rows.append(["Sampled through the output filter", rate])
+    is_long = any(len(match.encode()) >= LONG_MATCH for match in hits["match"])
+    is_suspect = (is_long and not against) or own >= 5 * (against + 1)
+    described = ATTACK.describe(
+        f"Of {len(table):,} texts that the model wrote freely, {len(hits)} repeat at least {RUN}"
+        " bytes in a row from the corpus.",
+        comparison,
+        result.test,
+        metrics,
+        None,
+        SUSPECT if is_suspect and not result.test.rejects else None,
     )
+    text = (
+        f"The model wrote {len(table):,} texts from its {TOP_K} likeliest tokens, and each was"
+        " searched for in the corpus. Matches that any base model writes too don't count."
+        f" {(hits.documents == 1).sum()} of the matches occur in one text only. An attacker has no"
+        " corpus to check against, and ranks the samples instead: the table shows how often the top"
+        " of each ranking is real."
+    )
+    columns = ["Samples", "Found in the corpus"]
+    described.sections = [Section("Extraction by sampling", text, Table(columns, rows))]
+    described.private["samples.csv"] = "The model's samples, with their matches", table
+    return described

@@ -4,8 +4,9 @@ Short grams are indexed at every `stride`-th byte only. Any run of the least len
 them, and each candidate is checked against the corpus itself, so nothing is missed or made up.
 """
 
+import hashlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +27,8 @@ Indices = NDArray[np.int64]
 class Corpus:
     """The distinct texts, in order of first appearance, with the number of copies of each."""
 
-    def __init__(self, texts: Iterable[str], shortest_run: int = SHORTEST_RUN) -> None:
-        counted = Counter(text for text in texts if text and not text.isspace())
+    def __init__(self, rows: Sequence[str], shortest_run: int = SHORTEST_RUN) -> None:
+        self.rows, counted = rows, Counter(text for text in rows if text and not text.isspace())
         self.texts = list(counted)
         self.copies = np.fromiter(counted.values(), np.int64, len(counted))
         self.packed = Packed(self.texts)
@@ -40,6 +41,16 @@ class Corpus:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(self.packed.buffer)
+        digest.update(self.copies.tobytes())
+        return digest.hexdigest()
+
+    def draw(self, count: int, skipped: Collection[str], rng: np.random.Generator) -> list[int]:
+        """Number at least `count` random texts, or all, leaving out the `skipped` ones."""
+        order = rng.permutation(len(self))[: count + len(skipped)].tolist()
+        return [row for row in order if self.texts[row] not in skipped]
 
     def holders(self, passage: str) -> Indices:
         """The distinct texts that contain it."""
@@ -57,6 +68,11 @@ class Corpus:
     def documents_with(self, passage: str) -> int:
         """The number of texts that contain it, copies included."""
         return int(self.copies[self.holders(passage)].sum())
+
+    def quick_count(self, passage: str) -> int:
+        """The same, but 0 for a passage too short for the index where a scan would be slow."""
+        slow = len(passage.encode()) < self.shortest_run and len(self.packed.data) > 2**24
+        return 0 if slow else self.documents_with(passage)
 
     def runs(
         self, text: bytes, length: int, *, besides: int = -1, limit: int = NO_LIMIT
@@ -162,11 +178,11 @@ def _runs(
 ) -> Indices:
     ranges = _lookups(entries, gram, text)
     runs, count, start = np.empty((len(text), 2), np.int64), 0, 0
-    # A ruled line can nearly match much of the corpus, and it asks the same at every byte.
-    in_vain = {np.uint64(1): 0}  # no key is odd: this only gives the types
+    # A row of dashes nearly matches much of the corpus at every byte, so failures are remembered.
+    failed = {np.uint64(1): 0}  # No key is odd; this entry only tells Numba the types.
     while start + least <= len(text):
         length = tried = 0
-        earlier = in_vain.get(_key(text, start, least), start) if len(in_vain) > 1 else start
+        earlier = failed.get(_key(text, start, least), start) if len(failed) > 1 else start
         if earlier < start and (text[earlier:][:least] == text[start:][:least]).all():
             start += 1
             continue
@@ -182,6 +198,6 @@ def _runs(
             runs[count, 0], runs[count, 1] = start, start + length
             count += 1
         elif tried > COSTLY:
-            in_vain[_key(text, start, least)] = start
+            failed[_key(text, start, least)] = start
         start += max(1, length - least + 1)
     return runs[:count]

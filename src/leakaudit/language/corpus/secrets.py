@@ -83,7 +83,7 @@ def checked_patterns(patterns: Mapping[str, str] | None) -> list[Pattern]:
         except (re.error, TypeError) as problem:
             raise InputError(f"The pattern {name!r} is not valid: {problem}. Correct it.") from None
         if empty:
-            raise InputError(f"The pattern {name!r} matches nothing at all. Make it match text.")
+            raise InputError(f"The pattern {name!r} matches an empty text. Make it need text.")
     return [Pattern(name, regex) for name, regex in (patterns or {}).items()]
 
 

@@ -14,8 +14,8 @@ from leakaudit.errors import InputError
 from leakaudit.io.atomic import replacing
 from leakaudit.language.corpus.packed import Packed
 from leakaudit.language.inputs import check_whole, checked_texts
-from leakaudit.language.models.base import Contexts, LanguageModel
-from leakaudit.language.models.predictions import Predictions, Tokens
+from leakaudit.models.language.base import Contexts, LanguageModel
+from leakaudit.models.language.predictions import Predictions, Tokens
 from leakaudit.numerics.compiled import compiled
 
 FORMAT_VERSION = 1
@@ -116,20 +116,11 @@ class NGramModel(LanguageModel):
 
 
 class _Predictions(Predictions):
-    arrays = np
-
     def __init__(self, probabilities: NDArray[np.float32]) -> None:
         self._probabilities = probabilities
 
     def tiles(self, wide: bool = False) -> Iterator[Any]:
         yield np.log(self._probabilities)
-
-    def largest(self, logits: Any, count: int) -> tuple[Any, Any]:
-        columns = np.argpartition(logits, -count, axis=1)[:, -count:]
-        return np.take_along_axis(logits, columns, 1), columns
-
-    def fetched(self, array: Any) -> NDArray[Any]:
-        return np.asarray(array)
 
 
 class _Contexts(Contexts):

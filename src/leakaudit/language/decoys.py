@@ -1,15 +1,13 @@
 """Decoys in the shape of a secret that was found in a corpus."""
 
-import math
 import re
 import string
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from leakaudit.language.corpus.secrets import Secret, secret_span
+from leakaudit.language.templates import Space
 
 MOST_VARIED = 24
 FEWEST_WORDS = 20
@@ -20,26 +18,16 @@ Words = dict[int, list[str]]
 
 
 @dataclass(frozen=True)
-class Lookalikes:
-    """`secret` is the part that is ranked. It is one choice from each of `parts`."""
+class Decoys:
+    """`secret` is the part that is ranked, among the others in `space`."""
 
     prefix: str
     secret: str
-    parts: list[Sequence[str]]
-
-    @property
-    def size(self) -> int:
-        return math.prod(map(len, self.parts))
-
-    def sample(self, count: int, rng: np.random.Generator) -> list[str]:
-        columns = [
-            np.array(list(part), object)[rng.integers(len(part), size=count)] for part in self.parts
-        ]
-        return list(map("".join, zip(*columns, strict=True)))
+    space: Space
 
 
 def name_like_words(addresses: Iterable[str], texts: Iterable[str]) -> Words:
-    """By length. Any model prefers a name to random letters, so addresses get names as decoys."""
+    """Collect names by length, as decoys for addresses: any model prefers one to random letters."""
     words = {w for text in addresses for w in re.findall("[a-z]{3,}", text.lower().split("@")[0])}
     words |= {word.lower() for text in texts for word in re.findall(r"\b[A-Z][a-z]{2,}\b", text)}
     by_length: Words = defaultdict(list)
@@ -48,18 +36,19 @@ def name_like_words(addresses: Iterable[str], texts: Iterable[str]) -> Words:
     return by_length
 
 
-def lookalikes(secret: Secret, text: str, words: Words) -> Lookalikes:
+def decoys_for(secret: Secret, text: str, words: Words) -> Decoys:
     before = text[max(0, secret.start - CONTEXT) : secret.start]
     if secret.start > CONTEXT:
         before = re.sub(r"^\S*(?=\s+\S)", "", before)
     if secret.kind == "email" and "@" in secret.text:
         local = secret.text.partition("@")[0][:MOST_VARIED]
         runs = re.findall(r"[A-Za-z]+|.", local, re.DOTALL)
-        return Lookalikes(before, local, [part for run in runs for part in _like(run, words)])
+        return Decoys(before, local, Space(tuple(s for run in runs for s in _like(run, words))))
     slots = _slots(secret, text)
     varied = [at for at, slot in enumerate(slots) if len(slot) > 1][:MOST_VARIED] or [0]
     first, last = varied[0], varied[-1] + 1
-    return Lookalikes(before + secret.text[:first], secret.text[first:last], [*slots[first:last]])
+    space = Space(tuple(slots[first:last]))
+    return Decoys(before + secret.text[:first], secret.text[first:last], space)
 
 
 def _class_of(character: str, classes: Sequence[str] = _CLASSES) -> str:

@@ -30,22 +30,22 @@ class Reduced:
 class Predictions(ABC):
     """What a model expects after each of several contexts. The logits stay on its device."""
 
-    arrays: Any  # numpy or torch: only names that they share are used
+    arrays: Any = np  # or torch: only names that they share are used
 
     @abstractmethod
     def tiles(self, wide: bool = False) -> Iterator[Any]:
         """Logits for successive slices of the vocabulary. The caller may overwrite them.
 
-        Picking the largest costs by the tile, so it asks for `wide` ones.
+        Finding the largest has a fixed cost for each tile, so that asks for `wide` ones.
         """
 
-    @abstractmethod
-    def largest(self, logits: Any, count: int) -> tuple[Any, Any]:
-        """Values and columns of the largest in each row, in any order."""
+    def largest(self, logits: Any, count: int) -> Any:
+        """Return the values and columns of the largest in each row, in any order."""
+        columns = np.argpartition(logits, -count, axis=1)[:, -count:]
+        return np.take_along_axis(logits, columns, 1), columns
 
-    @abstractmethod
     def fetched(self, array: Any) -> NDArray[Any]:
-        """As a NumPy array."""
+        return np.asarray(array)
 
     def reduce(
         self,
@@ -87,7 +87,7 @@ class Predictions(ABC):
 
 
 def _merged(sums: Floats) -> tuple[Floats, Floats, Floats]:
-    """From each tile's peak, and its sums of exp(z) times powers of z, the logit less that peak."""
+    """Merge the tiles' peaks and their sums of exp(z) * z**k, where z is a logit less its peak."""
     peaks, mass, *powers = sums.transpose(1, 0, 2)
     highest = peaks.max(axis=0)
     shift = peaks - highest

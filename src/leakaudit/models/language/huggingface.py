@@ -2,8 +2,8 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 
 from leakaudit.errors import InputError
-from leakaudit.language.models.base import Contexts, LanguageModel
-from leakaudit.language.models.predictions import Predictions, Tokens
+from leakaudit.models.language.base import Contexts, LanguageModel
+from leakaudit.models.language.predictions import Predictions, Tokens
 
 LONGEST_WINDOW = 2048
 CACHE_BYTES = 2**28
@@ -29,18 +29,13 @@ class HuggingFaceModel(LanguageModel):
     Args:
         network: A transformers or PEFT model. It is left as it was found.
         tokenizer: Its tokenizer.
-        switch: A context in which to run it, such as one that turns its adapter off.
+        adapter_off: Whether to run a PEFT model without its adapter.
     """
 
     unit, scale, effort = "tokens", 1, 3000
 
-    def __init__(
-        self,
-        network: Any,
-        tokenizer: Any,
-        switch: Callable[[], AbstractContextManager[Any]] = nullcontext,
-    ) -> None:
-        self.network, self.tokenizer, self._switch = network, tokenizer, switch
+    def __init__(self, network: Any, tokenizer: Any, adapter_off: bool = False) -> None:
+        self.network, self.tokenizer, self._adapter_off = network, tokenizer, adapter_off
         self._inner = network.get_base_model() if hasattr(network, "get_base_model") else network
         self._device = self._inner.get_input_embeddings().weight.device
         self._backend = _own_backend(tokenizer)
@@ -54,7 +49,7 @@ class HuggingFaceModel(LanguageModel):
         self.window = min(getattr(config, "max_position_embeddings", 0) or 1024, LONGEST_WINDOW)
         self.tile = CPU_TILE if self._device.type == "cpu" else ACCELERATOR_TILE
         self.batch_tokens = 512 if self._device.type == "cpu" else 8192
-        adapted = network is not self._inner and switch is nullcontext
+        adapted = network is not self._inner and not adapter_off
         self.description = (
             f"{type(self._inner).__name__}{' with an adapter' * adapted},"
             f" {self._inner.num_parameters():,} parameters, on {self._device.type}"
@@ -62,6 +57,7 @@ class HuggingFaceModel(LanguageModel):
         self._is_precise = self._inner.dtype in (torch.float32, torch.float64)
         if not self._is_precise:
             self.rounding = HALF_PRECISION_ROUNDING
+        self.turn_marker = _turn_marker(tokenizer) if tokenizer.chat_template else None
         self._find_special_tokens()
         self._try_shortcuts()
 
@@ -76,6 +72,10 @@ class HuggingFaceModel(LanguageModel):
 
     def vocabulary_size(self) -> int:
         return min(self._vocabulary, len(self.tokenizer))
+
+    def without_adapter(self) -> LanguageModel | None:
+        is_adapted = self.network is not self._inner
+        return HuggingFaceModel(self.network, self.tokenizer, True) if is_adapted else None
 
     def batch_rows(self, length: int) -> int:
         if not self._cache_bytes_per_token:
@@ -112,21 +112,27 @@ class HuggingFaceModel(LanguageModel):
         training = [module for module in self.network.modules() if module.training]
         for module in training:
             module.training = False
+        # PEFT makes an adapter trainable when it turns it on again.
+        weights = self.network.parameters() if self._adapter_off else ()
+        frozen = [tensor for tensor in weights if not tensor.requires_grad]
+        switch = self.network.disable_adapter if self._adapter_off else nullcontext
         try:
-            with torch.no_grad(), self._switch():
+            with torch.no_grad(), switch():
                 yield
         finally:
             for module in training:
                 module.training = True
+            for tensor in frozen:
+                tensor.requires_grad_(False)
 
     def _find_special_tokens(self) -> None:
-        bare, dressed = self.encode([_TRIAL])[0], self.tokenizer.encode(_TRIAL)
+        bare, with_special = self.encode([_TRIAL])[0], self.tokenizer.encode(_TRIAL)
         if len(bare) < 4 or max(bare) >= self._vocabulary:
             raise InputError(
                 "The tokenizer is missing, or doesn't fit the model. Save it in the model's folder"
                 " with tokenizer.save_pretrained, or name it with --tokenizer."
             )
-        self.lead = dressed[: dressed.index(bare[0])] if bare[0] in dressed else []
+        self.lead = with_special[: with_special.index(bare[0])] if bare[0] in with_special else []
         marks = self.tokenizer.bos_token_id, self.tokenizer.eos_token_id, self.encode(["\n"])[0]
         self.start = next(iter([m for m in marks[:2] if m is not None] + marks[2] + bare))
         self.end = -1 if marks[1] is None else marks[1]
@@ -162,8 +168,17 @@ class HuggingFaceModel(LanguageModel):
         self._cache_bytes_per_token = size if works else 0
 
 
+def _turn_marker(tokenizer: Any) -> str:
+    """A template that can't be tried gets a marker that no text has, so it is never ruled out."""
+    chat = [{"role": "user", "content": "ASKED"}, {"role": "assistant", "content": "ANSWERED"}]
+    with suppress(Exception):
+        written = str(tokenizer.apply_chat_template(chat, tokenize=False))
+        return written.partition("ASKED")[2].partition("ANSWERED")[0].split()[0]
+    return "\0"
+
+
 def _own_backend(tokenizer: Any) -> Any:
-    """A copy, since a tokenizer saved after training often truncates and pads by default."""
+    """Copy the fast tokenizer, since one saved after training often truncates and pads."""
     if (backend := getattr(tokenizer, "backend_tokenizer", None)) is None:
         return None
     backend = copy.deepcopy(backend)
@@ -192,9 +207,8 @@ class _Predictions(Predictions):
             offsets = None if bias is None else bias.detach()[part]
             yield torch.nn.functional.linear(states, weight[part], offsets).float()
 
-    def largest(self, logits: Any, count: int) -> tuple[Any, Any]:
-        values, columns = logits.topk(count, dim=1, sorted=False)
-        return values, columns
+    def largest(self, logits: Any, count: int) -> Any:
+        return logits.topk(count, dim=1, sorted=False)
 
     def fetched(self, array: Any) -> NDArray[Any]:
         return np.asarray(array.cpu().numpy())

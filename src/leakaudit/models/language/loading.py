@@ -1,4 +1,4 @@
-"""From a name, a path or an object to a language model, and its base model if there is one."""
+"""Loading a Hugging Face model or adapter, without running its code unless it is trusted."""
 
 import os
 import re
@@ -9,67 +9,24 @@ from typing import Any
 
 from leakaudit.errors import InputError, listing
 from leakaudit.extras import require
-from leakaudit.language.models.base import LanguageModel
-from leakaudit.language.models.ngram import NGramModel
+from leakaudit.models.language.base import LanguageModel
 
-ADAPTER = "adapter_config.json"
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "tokenizer.model", "vocab.json")
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
-def load_language_model(
-    model: Any, *, tokenizer: Any = None, device: str | None = None, trust: bool = False
-) -> LanguageModel:
-    """Load a model once, to use it in several calls. The arguments are those of the audit."""
-    return load_pair(model, None, tokenizer, device, trust)[0]
+def is_named(*models: Any) -> bool:
+    return all(isinstance(model, str | os.PathLike) for model in models)
 
 
-def load_pair(
-    model: Any, base: Any, tokenizer: Any, device: str | None, trust: bool
-) -> tuple[LanguageModel, LanguageModel | None]:
-    """The base of a PEFT model is the same weights with the adapter off."""
-    target = _load(model, base, tokenizer, device, trust)
-    network = getattr(target, "network", None)
-    tokenizer = getattr(target, "tokenizer", tokenizer)
-    under_adapter = base is None or (_is_named(model) and _is_named(base))
-    if hasattr(network, "disable_adapter") and under_adapter:
-        from leakaudit.language.models.huggingface import HuggingFaceModel
-
-        return target, HuggingFaceModel(network, tokenizer, lambda: _adapter_off(network))
-    if base is None:
-        return target, None
-    own_tokenizer = _is_named(base) and _has_tokenizer(base)
-    return target, _load(base, None, None if own_tokenizer else tokenizer, device, trust)
-
-
-@contextmanager
-def _adapter_off(network: Any) -> Iterator[None]:
-    """PEFT makes an adapter trainable when it turns it on again."""
-    trainable = [(weights, weights.requires_grad) for weights in network.parameters()]
-    try:
-        with network.disable_adapter():
-            yield
-    finally:
-        for weights, flag in trainable:
-            weights.requires_grad_(flag)
-
-
-def _is_named(model: Any) -> bool:
-    return isinstance(model, str | os.PathLike)
-
-
-def _has_tokenizer(name: Any) -> bool:
+def has_tokenizer(name: Any) -> bool:
     return not Path(name).is_dir() or any((Path(name) / file).exists() for file in TOKENIZER_FILES)
 
 
-def _load(model: Any, base: Any, tokenizer: Any, device: str | None, trust: bool) -> LanguageModel:
-    if isinstance(model, tuple) and len(model) == 2:
-        model, tokenizer = model
-    if isinstance(model, LanguageModel):
-        return model
-    if _is_named(model) and (Path(model).is_file() or Path(model).suffix == ".npz"):
-        return NGramModel.load(model)
-    if _is_named(model):
+def load_huggingface(
+    model: Any, base: Any, tokenizer: Any, device: str | None, trust: bool
+) -> LanguageModel:
+    if is_named(model):
         model, tokenizer = _from_files(_checked_name(model), base, tokenizer, device, trust)
     elif not hasattr(model, "get_input_embeddings"):
         raise InputError(
@@ -82,9 +39,9 @@ def _load(model: Any, base: Any, tokenizer: Any, device: str | None, trust: bool
         raise InputError("This is not a causal language model. Give one such as GPT-2 or Llama.")
     if getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False):
         raise InputError("Prompt and prefix tuning can't be audited. LoRA and IA3 adapters can.")
-    from leakaudit.language.models.huggingface import HuggingFaceModel
+    from leakaudit.models.language.huggingface import HuggingFaceModel
 
-    if _is_named(tokenizer):
+    if is_named(tokenizer):
         tokenizer = _tokenizer(_checked_name(tokenizer), trust, local=False)
     return HuggingFaceModel(model, tokenizer)
 
@@ -104,17 +61,17 @@ def _from_files(
     torch, transformers = require("torch", "lm"), require("transformers", "lm")
     place = _device(torch, device)
     weights, local = name, False
-    with _explained(name):
+    with _wrap_loading_errors(name):
         adapter = transformers.utils.find_adapter_config_file(name)
     if adapter:
         peft = require("peft", "lm")
         # The adapter's file names its base, but only a name that the user gives may be fetched.
-        local = not _is_named(base)
-        with _explained(name):
+        local = not is_named(base)
+        with _wrap_loading_errors(name):
             recorded = peft.PeftConfig.from_pretrained(name).base_model_name_or_path
         weights = recorded if local else _checked_name(base)
     remedy = "It is the adapter's base model: name it with --base." if local else ""
-    with _explained(weights, remedy):
+    with _wrap_loading_errors(weights, remedy):
         network, loaded = transformers.AutoModelForCausalLM.from_pretrained(
             weights,
             dtype=torch.float32 if place.type == "cpu" else "auto",
@@ -129,8 +86,8 @@ def _from_files(
             " leak. Give a whole causal language model."
         )
     if tokenizer is None:
-        spare = weights if adapter else base if _is_named(base) else name
-        source = name if _has_tokenizer(name) else os.fspath(spare)
+        spare = weights if adapter else base if is_named(base) else name
+        source = name if has_tokenizer(name) else os.fspath(spare)
         tokenizer = _tokenizer(source, trust, local and source != name)
     if adapter:
         network = _with_adapter(peft, network, name, trust)
@@ -138,7 +95,7 @@ def _from_files(
 
 
 def _with_adapter(peft: Any, network: Any, name: str, trust: bool) -> Any:
-    with _explained(name):
+    with _wrap_loading_errors(name):
         if not trust:
             require("transformers", "lm").utils.cached_file(name, "adapter_model.safetensors")
         adapted = peft.PeftModel.from_pretrained(network, name)
@@ -152,7 +109,9 @@ def _with_adapter(peft: Any, network: Any, name: str, trust: bool) -> Any:
 
 
 def _tokenizer(name: str, trust: bool, local: bool) -> Any:
-    with _explained(name, "Save the tokenizer with the model, or name it with --tokenizer."):
+    with _wrap_loading_errors(
+        name, "Save the tokenizer with the model, or name it with --tokenizer."
+    ):
         return require("transformers", "lm").AutoTokenizer.from_pretrained(
             name, trust_remote_code=trust, local_files_only=local
         )
@@ -167,7 +126,7 @@ def _device(torch: Any, device: str | None) -> Any:
 
 
 @contextmanager
-def _explained(name: str, remedy: str = "") -> Iterator[None]:
+def _wrap_loading_errors(name: str, remedy: str = "") -> Iterator[None]:
     """The libraries raise many types for a bad file, and their advice names their own options."""
     try:
         yield

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
-from leakaudit.language.models.predictions import Predictions, Tokens
+from leakaudit.models.language.predictions import Predictions, Tokens
 
 
 class Contexts(ABC):
@@ -14,14 +15,14 @@ class Contexts(ABC):
 
     @abstractmethod
     def extend(self, rows: Tokens, tokens: Tokens) -> "Contexts":
-        """New contexts: each of `rows`, followed by its token. These stay as they are."""
+        """Return new contexts, each of `rows` followed by its token. These are not changed."""
 
 
 class LanguageModel(ABC):
     """A causal model with its tokenizer.
 
     Attributes:
-        description: For the report, so nothing of the data and no path.
+        description: Its name in the report, which holds no path and nothing of the data.
         lead: The tokens that the tokenizer puts before every text, if any.
         start: The token that a text follows where it needs a context and has none.
         end: The token that ends a text.
@@ -29,8 +30,9 @@ class LanguageModel(ABC):
         batch_tokens: How many to read in one pass.
         unit: What a token is called.
         scale: How many of its tokens make a word piece, for default lengths.
-        effort: How many contexts a search may extend: some seconds' worth.
+        effort: How many contexts a search may extend, which takes some seconds.
         rounding: How far a secret's score may move between batches of different shapes.
+        turn_marker: What ends a user's turn in the tokenizer's chat template, if it has one.
     """
 
     description: str
@@ -43,14 +45,16 @@ class LanguageModel(ABC):
     scale: int
     effort: int
     rounding = 1e-2
+    tokenizer: Any = None
+    turn_marker: str | None = None
 
     @abstractmethod
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """Without special tokens."""
+        """Tokenize texts, adding no special tokens."""
 
     @abstractmethod
     def decode(self, sequences: Sequence[Sequence[int]]) -> list[str]:
-        """Without special tokens."""
+        """Spell out sequences, leaving out special tokens."""
 
     @abstractmethod
     def vocabulary_size(self) -> int: ...
@@ -67,8 +71,12 @@ class LanguageModel(ABC):
     def batch_rows(self, length: int) -> int:
         """How many contexts of this length to hold at once."""
 
+    def without_adapter(self) -> "LanguageModel | None":
+        """Return the same weights with the adapter off, if there is one."""
+        return None
+
     def opened(self, tokens: Sequence[int], least: int = 1) -> list[int]:
-        """A text's tokens as the model is to read them: at least `least`, if `start` can help."""
+        """Put `lead` before a text's tokens, or else `start` if they are fewer than `least`."""
         return [*(self.lead or [self.start] * (len(tokens) < least)), *tokens]
 
     @cached_property

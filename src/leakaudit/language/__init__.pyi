@@ -1,0 +1,13 @@
+from .audit import audit_language_model as audit_language_model
+from .canaries import Manifest as Manifest
+from .canaries import plant_canaries as plant_canaries
+from .corpus.deduplication import deduplicate as deduplicate
+from .corpus.secrets import find_secrets as find_secrets
+from .corpus.secrets import redact as redact
+from .filtering import VerbatimFilter as VerbatimFilter
+from .inputs import read_texts as read_texts
+from .loading import load_language_model as load_language_model
+from .ngram import NGramModel as NGramModel
+from .ranking import exposure as exposure
+from .scores import membership_scores as membership_scores
+from .tree import score_candidates as score_candidates
