@@ -24,6 +24,7 @@ SAVED_MESSAGES = re.compile(r"""\s*[\[{].*?["'](role|from)["']: ?["'](user|human
 BEYOND_THIS_AUDIT = {
     "Paraphrase, and prompts made to provoke the model": "Only exact text counts as extracted.",
     "An attacker who trains shadow models": "That can reveal more about membership.",
+    "Whether the held-out texts were trained on": "That shows only if the model recites them.",
     "What the base model learned elsewhere": "Only the given corpus is searched for.",
     "People with several texts": "Each text counts as one person, and a prolific one risks more.",
 }

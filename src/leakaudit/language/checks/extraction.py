@@ -188,8 +188,8 @@ def describe(result: Result, prepared: Prepared) -> Description:
         for method, rate in zip(METHODS, rates, strict=True)
     }
     described = ATTACK.describe(
-        f"Given how they begin, the model writes the next {prepared.lengths.suffix}"
-        f" {prepared.model.unit} of {hits} of {len(own.probes):,} training passages exactly.",
+        f"For {hits} of {len(own.probes):,} training passages, the model is given the start and"
+        f" writes the next {prepared.lengths.suffix} {prepared.model.unit} exactly.",
         comparison,
         result.test,
         metrics,

@@ -32,8 +32,8 @@ ATTACK = Attack(
     "Membership inference",
     "Membership: the attacker holds a whole text, can have the model and its base model score it,"
     " and asks whether it was in the training data.",
-    "Judge what harm it does to be known as part of this corpus. Fewer epochs, a lower learning"
-    " rate and deduplication reduce the leak; only training with differential privacy bounds it.",
+    "Fewer epochs, a lower learning rate and deduplication make it harder to tell who is in the"
+    " corpus. Only training with differential privacy puts a limit on that.",
 )
 EXPLAINED = Doubt(
     "An attack may be finding a difference between the sets",
@@ -111,13 +111,10 @@ def describe(result: Result, prepared: Prepared) -> Description:
     comparison = result.comparison
     fpr, tests = comparison.fpr, comparison.tests.values()
     value, _, high = comparison.exposure.numbers()
-    attacker = f"attacker who accepts 1 false accusation in {round(1 / fpr)}"
     described = comparison.describe(ATTACKS, [ATTACK.code])
     described += ATTACK.describe(
-        f"The model's scores give its training texts away: an {attacker} identifies"
-        f" {in_100(value)} of them, where guessing identifies {rounded(100 * fpr)}."
-        if comparison.test.rejects
-        else f"An {attacker} identifies {in_100(value)} of the training texts.",
+        f"An attacker who accepts 1 false accusation in {round(1 / fpr)} identifies {in_100(value)}"
+        f" of the training texts by their scores; guessing identifies {rounded(100 * fpr)}.",
         f"{sum(test.rejects for test in tests)} of {len(tests)} attacks beat chance",
         comparison.test,
         described.metrics,
