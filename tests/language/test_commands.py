@@ -183,6 +183,13 @@ def test_a_column_of_chat_messages_is_not_taken_for_text(tmp_path):
         read_texts(tmp_path / "a.parquet")
 
 
+def test_a_table_without_a_header_is_refused_without_quoting_it(tmp_path):
+    (tmp_path / "a.csv").write_text("MARKER one,x\nMARKER two,y\n")
+    with pytest.raises(InputError, match="No line names") as refused:
+        read_texts(tmp_path / "a.csv")
+    assert "MARKER" not in str(refused.value)
+
+
 def test_a_folder_has_a_text_per_file(tmp_path):
     (tmp_path / "b").mkdir()
     for name, text in {"b/c.txt": "second", "a.txt": "first\ntext", ".DS_Store": "x"}.items():
