@@ -68,7 +68,7 @@ def _weaker_than_attacker(prepared: Prepared) -> Iterator[Finding]:
     if prepared.heldout is None:
         yield Doubt(
             "There were no held-out texts",
-            "Membership can't be tested without them, and it is often the only leak to show.",
+            "Testing membership takes held-out texts, and it is often the only leak to show.",
             "Give texts from the same source that the model never saw, with --nonmembers.",
         ).finding("language.membership", "attacker")
     if prepared.base is None:
