@@ -82,7 +82,7 @@ def _weaker_than_attacker(result: MembershipResult) -> Iterator[Finding]:
 def _against_recipe(attacked: Attacked) -> Finding:
     comparison, recipe = attacked.comparison, attacked.recipe
     assert recipe is not None
-    own, name = comparison.metrics[comparison.headline], tpr_name(comparison.fpr)
+    own, name = comparison.metrics[recipe.attack], tpr_name(comparison.fpr)
     is_short = attacked.mislabelled is not None
     title, advice = "The model is as exposed as its recipe predicts", ""
     if attacked.mislabelled == "non-members":

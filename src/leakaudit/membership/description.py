@@ -98,7 +98,9 @@ def _of_attacks(result: MembershipResult, attacked: Attacked, is_sound: bool) ->
         {name: (attack.title, attack.description) for name, attack in ATTACKS.items()},
         codes=(INFERENCE, group_findings.CLASSES, group_findings.SUBGROUPS),
     )
-    described.recipe_metrics = recipe.metrics if recipe else {}
+    if recipe:
+        described.recipe_metrics = recipe.metrics
+        described.provenance["recipe_attack"] = recipe.attack
     groups = {
         group_findings.name_of(group, grouping, result): group
         for grouping in attacked.groupings

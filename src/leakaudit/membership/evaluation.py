@@ -81,6 +81,7 @@ class CrossValidation:
     and `inside` have a row for each of the first shadows, and a column per person.
     """
 
+    attack: str
     metrics: dict[str, Estimate]
     found: NDArray[np.float64]
     scores: Scores
@@ -88,7 +89,7 @@ class CrossValidation:
 
     @classmethod
     def of(
-        cls, scorer: Scorer, signals: Signals, figures: Mapping[str, Figure], pool: Pool
+        cls, name: str, scorer: Scorer, signals: Signals, figures: Mapping[str, Figure], pool: Pool
     ) -> "CrossValidation":
         first, people, rounds = pool.one_row_each, pool.candidates.people, signals.validation_rounds
         kept = rounds[: max(2, MOST_KEPT_SCORES // (signals.round_size * len(first)))]
@@ -110,12 +111,14 @@ class CrossValidation:
         share = np.sum(found, axis=0) / (len(found) * signals.masks[signals.rows(0), 0].sum())
         like = Roc.of(signals.phi[0, first], signals.masks[0, first])
         metrics = {
-            name: figure.average(column, like)
-            for (name, figure), column in zip(figures.items(), np.transpose(values), strict=True)
+            metric: figure.average(column, like)
+            for (metric, figure), column in zip(figures.items(), np.transpose(values), strict=True)
             if len(rounds) > 1
         }
         inside = np.concatenate([signals.masks[signals.rows(index)][:, first] for index in kept])
-        return cls(metrics, share if people is None else share[people], np.vstack(scores), inside)
+        return cls(
+            name, metrics, share if people is None else share[people], np.vstack(scores), inside
+        )
 
     def held_out_scores(self, among: NDArray[np.bool_]) -> Scores:
         """Return these people's scores in the shadows that didn't train on them."""

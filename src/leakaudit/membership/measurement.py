@@ -113,10 +113,14 @@ def _attacked(
     headline = runs[comparison.headline]
     outcomes = Outcomes(pool.per_person(headline.scores), pool.person_is_member, comparison.fpr)
     attacked = Attacked(comparison, outcomes, fit, reversed_auc(rocs.values()))
-    if headline.strength is not None:
+    # A shadow can't be the target of every attack, and the recipe is checked all the same.
+    validated = comparison.headline if headline.strength is not None else picked
+    if runs[validated].strength is not None:
         with failures.of("Measuring the training recipe"):
-            attacked.recipe = CrossValidation.of(headline.scorer, signals, comparison.figures, pool)
-            own = comparison.metrics[comparison.headline]
+            attacked.recipe = CrossValidation.of(
+                validated, runs[validated].scorer, signals, comparison.figures, pool
+            )
+            own = comparison.metrics[validated]
             if controls.falls_short_of_recipe(own, attacked.recipe.metrics):
                 seen = controls.nonmembers_look_trained_on(signals.strongest, pool.is_member)
                 attacked.mislabelled = "non-members" if seen else "members"
@@ -125,7 +129,8 @@ def _attacked(
     if options.claimed_epsilon:
         attacked.epsilon = bound_over_attacks(rocs, CLAIM_SHARE)
     with failures.of("Finding who is at risk"):
-        shadows = attacked.recipe if is_alike and not attacked.mislabelled else None
+        transfers = is_alike and not attacked.mislabelled and validated == comparison.headline
+        shadows = attacked.recipe if transfers else None
         attacked.groupings = measure_groups(pool, outcomes, shadows, policy_fpr, GROUPS_SHARE)
         attacked.reasons = reasons(signals.strongest, pool.copies)
         attacked.risk = Risk.of(signals.strongest) if signals.rounds else None
