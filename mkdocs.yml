@@ -30,6 +30,7 @@ nav:
       - guides/files.md
   - Reports:
       - report.md
+      - glossary.md
       - findings/membership.md
       - findings/defenses.md
       - findings/attribute.md

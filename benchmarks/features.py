@@ -70,8 +70,10 @@ def jobs(size):
             partial(leakaudit.audit_predictions, *saved),
         ),
         "defenses": (
-            f"defenses m.skops {ROWS} --max-tpr 0.3 --at-fpr 0.1",
-            partial(leakaudit.compare_defenses, model, *sets, max_tpr=0.3, at_fpr=0.1),
+            f"defenses m.skops {ROWS} --max-tpr 0.3 --at-fpr 0.1 --access scores",
+            partial(
+                leakaudit.compare_defenses, model, *sets, max_tpr=0.3, at_fpr=0.1, access="scores"
+            ),
         ),
         "attribute": (f"attribute m.skops {ROWS} --secret missed", attribute),
         "reconstruct": (

@@ -53,7 +53,11 @@ def test_the_command_equals_the_call_and_a_rerun_trains_nothing(files, capsys):
 
 @pytest.mark.parametrize(
     ("policy", "status"),
-    [("--fail-on-leak", 1), ("--max-tpr 0.05 --at-fpr 0.01", 1), ("--max-tpr 0.95", 0)],
+    [
+        ("--fail-on-leak", 1),
+        ("--max-tpr 0.05 --at-fpr 0.01", 1),
+        ("--max-tpr 0.95 --access scores", 0),
+    ],
 )
 def test_a_policy_sets_the_exit_status(files, policy, status):
     assert run(f"{ARGUMENTS} {policy}") == status
@@ -161,8 +165,8 @@ def test_a_forest_pipeline_on_raw_adult(data_folder, tmp_path, monkeypatch):
     report = Report.load("audit")
     rates = {name: result.metrics["tpr@0.01"].value for name, result in report.attacks.items()}
     leaks = [item.code for item in report.findings if item.status == "leak"]
-    assert leaks == ["membership.inference", "membership.stored_values"]
-    assert not {item.status for item in report.findings} & {"inconclusive", "error"}
+    assert leaks == ["membership.inference", "membership.classes", "membership.stored_values"]
+    assert [item.code for item in report.findings if item.is_doubt] == ["membership.file_unread"]
     assert rates["learned"] > rates["rmia"] > 0.2 > 0.05 > rates["loss"]
     assert report.provenance["records"]["members"] == 2000
 

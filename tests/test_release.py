@@ -83,7 +83,8 @@ def test_one_page_one_policy_and_one_status(release, capsys):
     assert "TPR at most 5% at 1% FPR" in report.policy.rule
     coverage, checklist, card = report.sections[1:]
     assert {row[0]: row[2] for row in coverage.table.rows} == {
-        **dict.fromkeys(["Membership", "Attribute inference", "Inversion"], "leak"),
+        **dict.fromkeys(["Membership", "Attribute inference"], "leak"),
+        "Inversion": "noted",
         **dict.fromkeys(["Regurgitation", "Reconstruction"], "not tested"),
         "Re-identification": "leak",
     }

@@ -146,7 +146,7 @@ def _unseen_scores(
             <= CONTROL_ALPHA
         ):
             return None
-    return np.r_[theirs, own]
+    return np.concatenate([theirs, own])
 
 
 def _binomial_p(hits: int, trials: int, rate: float) -> float:
