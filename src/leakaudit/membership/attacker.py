@@ -7,6 +7,7 @@ from leakaudit.errors import InputError
 from leakaudit.membership.attacks import ATTACKS
 from leakaudit.membership.attacks.base import Need
 from leakaudit.membership.options import Options
+from leakaudit.models.trees.reading import has_readable_trees
 from leakaudit.models.white_box import has_white_box_features
 
 
@@ -27,6 +28,7 @@ class Attacker:
             Need.WEIGHTS: has_scores
             and prepared.access == "model"
             and has_white_box_features(target.model),
+            Need.TREES: prepared.access == "model" and has_readable_trees(target.model),
         }
         needs = frozenset(need for need in Need if has.get(need, True))
         return cls(needs, prepared.trainer is not None)

@@ -1,7 +1,7 @@
 """Running the attacks, choosing the headline, and measuring it on the shadows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,16 @@ MOST_KEPT_SCORES = 2**21
 # The order of preference when there are no shadows to choose on.
 USUAL_STRENGTH = (
     *("rmia", "calibrated", "rmia_offline", "lira", "lira_offline", "learned", "label_only"),
-    *("white_box", "quantile", "loss", "entropy", "gradient_norm", "ml_leaks_1", "shokri"),
+    *(
+        "tree_file",
+        "white_box",
+        "quantile",
+        "loss",
+        "entropy",
+        "gradient_norm",
+        "ml_leaks_1",
+        "shokri",
+    ),
     *("ml_leaks_3", "ml_leaks_2", "gap"),
 )
 
@@ -46,13 +55,17 @@ def run_attacks(
         : -(-SELECTION_EXAMPLES // (signals.round_size * len(hashes)))
     ]
     target, trials = signals.trial(), [signals.trial(index) for index in rounds]
-    runs = {}
+    runs: dict[str, Run] = {}
     for name in names:
         attack = ATTACKS[name]
         # A step that gathers for it may have failed, and has its own finding.
-        lacks = (attack.runs == "for outsiders" and signals.outside is None) or (
-            Need.WEIGHTS in attack.needs and signals.white_box is None
+        lacks = (
+            (attack.runs == "for outsiders" and signals.outside is None)
+            or (Need.WEIGHTS in attack.needs and signals.white_box is None)
+            or (Need.TREES in attack.needs and signals.tree_file is None)
         )
+        if Need.TREES in attack.needs and "learned" in runs:
+            target = replace(signals, learned_scores=runs["learned"].scores).trial()
         if signals.rounds >= attack.rounds and not lacks:
             with failures.of(f"The attack {name!r}"):
                 scorer = attack.prepare(signals)

@@ -23,6 +23,7 @@ from leakaudit.models.features import as_numbers, comparable, learners_view
 from leakaudit.models.linear import LinearRecipe
 from leakaudit.models.outputs import final_step
 from leakaudit.models.parts import is_made_of_trees
+from leakaudit.models.trees.reading import read_trees
 from leakaudit.models.white_box import white_box_features_of
 from leakaudit.shadows.assembly import Assembly
 from leakaudit.shadows.candidates import Candidates
@@ -84,9 +85,14 @@ def gather(
 
     with failures.of("Encoding the records"):
         known = side_knowledge(prepared)
-    if any(Need.WEIGHTS in ATTACKS[name].needs for name in attacks):
-        with failures.of("Reading the model's weights"):
-            y = candidates.y if candidates.regression else candidates.labels
+    needs = {need for name in attacks for need in ATTACKS[name].needs}
+    y = candidates.y if candidates.regression else candidates.labels
+    with failures.of("Reading the model's file"):
+        if Need.TREES in needs:
+            members = int(pool.is_member.sum())
+            file = read_trees(target.model, candidates.X, y, candidates.weights, members)
+            known = replace(known, tree_file=file if file.equations or file.cells else None)
+        if Need.WEIGHTS in needs:
             features = white_box_features_of(target, candidates.X, y, prepared.outputs)
             known = replace(known, white_box=features)
     signals = assembly.signals(loop).knowing(replace(known, outside=outside))

@@ -86,13 +86,16 @@ def measure(
     )
     unread = options.access is None and not target.is_estimator and target.model.hides_file
     if prepared.access == "model":
-        unread = not is_fully_read(target.model)
+        trees = gathered.signals.tree_file
+        unread = not is_fully_read(
+            target.model, trees is not None and trees.is_explained_by(pool.is_member)
+        )
         with failures.of("Searching the model's file"):
             file = search_file(prepared.model, pool, FILE_SHARE)
     if runs and min(pool.sizes) >= SMALLEST_GROUP:
         attacked = _attacked(runs, prepared, gathered, options, failures)
     needed = gathered.attacker.needed_for_a_pass(target.gives_labels)
-    missing = [name for name in needed if name not in runs]
+    missing = [name for name in needed if name not in runs and not (unread and name == "tree_file")]
     scores = {name: run.scores for name, run in runs.items()}
     return MembershipResult(prepared, gathered, options, scores, attacked, file, missing, unread)
 

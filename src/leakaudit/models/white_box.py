@@ -38,10 +38,10 @@ def has_white_box_features(model: Any) -> bool:
     return is_a(final_step(model), "LinearClassifierMixin", "LinearModel", "BaseSGDRegressor")
 
 
-def is_fully_read(model: Any) -> bool:
+def is_fully_read(model: Any, trees_are_read: bool) -> bool:
     """Whether the model's file is of a kind that gives no more than the attacks here take."""
     if isinstance(model, Adapter):
-        return has_white_box_features(model)
+        return trees_are_read or has_white_box_features(model)
     *transformers, learner = steps_of(model)
     # Nothing is known of what another library's transformer keeps.
     foreign = (
@@ -49,7 +49,7 @@ def is_fully_read(model: Any) -> bool:
         for part in parts(transformers)
     )
     is_known = has_white_box_features(learner) or is_a(learner, *SUMMARIZED, *ROW_STORES)
-    return is_known and library_of(learner) == "sklearn" and not any(foreign)
+    return (trees_are_read or (is_known and library_of(learner) == "sklearn")) and not any(foreign)
 
 
 def white_box_features_of(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from leakaudit.models.linear import LinearRecipe
+from leakaudit.models.trees.reading import TreeFile
 from leakaudit.models.white_box import WhiteBoxFeatures
 from leakaudit.shadows.moments import InOutStatistics, Moments
 from leakaudit.shadows.observation import Observation
@@ -36,14 +37,16 @@ class SideKnowledge:
     """What an attacker knows besides the models' outputs.
 
     `features` are the records as numbers. For a linear model, `linear` has its recipe and the
-    records as it sees them.
+    records as it sees them. `learned_scores` are the learned attack's, once it has run.
     """
 
     features: Any = None
     linear: tuple[LinearRecipe, Any] | None = None
     made_of_trees: bool = False
     white_box: WhiteBoxFeatures | None = None
+    tree_file: TreeFile | None = None
     outside: Outside | None = None
+    learned_scores: NDArray[np.floating] | None = None
 
 
 @dataclass(frozen=True)

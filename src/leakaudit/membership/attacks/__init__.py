@@ -12,6 +12,7 @@ from leakaudit.membership.attacks import (
     quantile,
     rmia,
     shokri,
+    tree_file,
     white_box,
 )
 from leakaudit.membership.attacks.base import Attack
@@ -34,4 +35,5 @@ ATTACKS: dict[str, Attack] = {
     "learned": learned.ATTACK,
     "gradient_norm": white_box.GRADIENT_NORM,
     "white_box": white_box.CALIBRATED,
+    "tree_file": tree_file.ATTACK,
 }

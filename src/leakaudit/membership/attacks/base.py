@@ -22,6 +22,7 @@ class Need(Enum):
     FEATURES = "the records' features"
     QUERIES = "a model that can be queried"
     WEIGHTS = "the file of a linear model or a torch module"
+    TREES = "the file of a decision tree, a forest or a boosted model"
 
 
 @dataclass(frozen=True)

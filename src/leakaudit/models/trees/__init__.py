@@ -1,0 +1,1 @@
+"""What the files of tree models record of their training rows."""
