@@ -4,14 +4,23 @@ import math
 from dataclasses import replace
 
 from leakaudit.core.pool import Pool
+from leakaudit.errors import listing
 from leakaudit.findings import Estimate, Finding, Status
-from leakaudit.membership.model_file import FileContents
+from leakaudit.membership.model_file import FileContents, KeptColumn
 from leakaudit.stats.figures import proportion
 
 THREAT_MODEL = (
     "Whoever has the model's file can also read what it keeps, with no record and no query."
 )
 IF_SERVED = "If only its predictions are ever served, audit again with access='scores'."
+REMEDY = (
+    "Drop a column that identifies people. In any other, keep only the values that at least 10"
+    " people have: replace the rest with one value before fitting, or give the encoder the common"
+    " ones as `categories` and let it ignore unknown values. For words set min_df=10, round"
+    " measurements, and remove a pandas column's unused categories. An encoder's min_frequency"
+    f" is not enough, since it keeps the rare values' names. {IF_SERVED}"
+)
+MOST_NAMED = 5
 
 
 def file_findings(file: FileContents, pool: Pool) -> list[Finding]:
@@ -38,7 +47,7 @@ def _rows(file: FileContents, pool: Pool) -> Finding:
     if not file.holds_rows:
         title, detail = (
             "No training rows in the file",
-            "No array in the model holds a member's row.",
+            "No table or array in the model holds members' rows beyond what chance explains.",
         )
         return Finding(code, Status.NONE_DETECTED, title, detail, role="attack")
     keeper = f"{' and '.join(rows.keepers)} keeps {rows.kept:,} training rows. " * bool(rows.kept)
@@ -48,7 +57,8 @@ def _rows(file: FileContents, pool: Pool) -> Finding:
         Status.LEAK,
         "The model's file holds training rows",
         detail.strip(),
-        f"Don't release the file, or use a kind of model that keeps no rows. {IF_SERVED}",
+        "Remove the data from the model if it predicts without them, or else use a kind of model"
+        f" that keeps no rows. {IF_SERVED}",
         THREAT_MODEL,
         {"members_stored": proportion(count, int(pool.is_member.sum()))} if count else {},
         role="attack",
@@ -58,22 +68,46 @@ def _rows(file: FileContents, pool: Pool) -> Finding:
 
 def _values(file: FileContents, pool: Pool) -> Finding:
     code, members = "membership.stored_values", int(pool.is_member.sum())
-    if not file.values:
+    if not file.columns:
         title = "No one person's values in the file"
-        detail = "No encoder or vocabulary in the model keeps a value that only one member has."
+        detail = "Values that one member alone has are in the file no more than chance explains."
         return Finding(code, Status.NONE_DETECTED, title, detail, role="attack")
+    if not (shown := [column for column in file.columns if column.evidence == "members"]):
+        reasons = {
+            "exact": " A list in the file is exactly the members' values. If it was learned from"
+            " them it gives those people away, but they are too few to rule out chance.",
+            "everyone": " The file lists most people's own values, whether or not they are members,"
+            " as when categories are made before the data is split.",
+        }
+        detail = _counts(file.columns) + "".join(
+            reason for kind, reason in reasons.items() if kind in {c.evidence for c in file.columns}
+        )
+        title = "The model's file may hold one person's values"
+        return Finding(
+            code, Status.INCONCLUSIVE, title, detail, REMEDY, THREAT_MODEL, role="attack"
+        )
     share = Estimate.exact(int(file.by_value.sum()) / members, members)
     return Finding(
         code,
         Status.LEAK,
         "The model's file holds one person's values",
-        f"An encoder or vocabulary keeps {file.values:,} value(s) that one member has and nobody"
-        " else here does. Whoever knows such a value can see that its owner was in the data.",
-        "Declare the categories or vocabulary beforehand, or merge rare values before fitting"
-        f" (min_df for words; an encoder's min_frequency still keeps their names). {IF_SERVED}",
+        f"{_counts(shown)} Whoever knows such a value can see that its owner was in the data.",
+        REMEDY,
         THREAT_MODEL,
         role="attack",
-        summary=f"The model's file holds {file.values:,} value(s) that only one person has.",
+        summary=f"The model's file holds {sum(column.values for column in shown):,} value(s) that"
+        f" only one person has, from the column(s) {listing([column.name for column in shown])}.",
         # Those people are exposed for certain, so this is never graded low.
         exposure=replace(share, high=math.inf),
     )
+
+
+def _counts(columns: list[KeptColumn]) -> str:
+    sentences = [
+        f"From the column {column.name!r}, the file keeps {column.values:,} value(s) that one"
+        f" member alone has, of {column.members:,} member(s), and {column.others:,} of the"
+        f" {column.others_sought:,} that one non-member alone has."
+        for column in columns[:MOST_NAMED]
+    ]
+    more = len(columns) - MOST_NAMED
+    return " ".join(sentences) + f" It also keeps values from {more:,} more column(s)." * (more > 0)

@@ -1,6 +1,8 @@
 """An ONNX model, run by onnxruntime."""
 
+import copy
 from collections.abc import Iterator
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,10 @@ from leakaudit.models.adapters import Adapter, chosen_output, named_inputs
 
 TYPES = {"float": np.float32, "double": np.float64, "string": object}
 MOST_BATCH_CELLS = 2**22
+# In a deeper network, only the first layers with weights are searched for rows.
+MOST_CUTS = 4
+# Split thresholds and leaf values are left to the attacks on trees.
+TREE_ATTRIBUTES = ("nodes_", "class_", "target_", "leaf_")
 
 
 class OnnxModel(Adapter):
@@ -75,22 +81,67 @@ class OnnxModel(Adapter):
         names = [node.name for node in self._session.get_outputs()]
         return chosen_output(dict(zip(names, outputs, strict=True)), chosen)
 
-    def _graph(self) -> Any:
+    @property
+    def graph(self) -> Any:
+        """The whole file, parsed."""
         onnx = require("onnx", "onnx")
-        return (onnx.load(self._source) if isinstance(self._source, Path) else self._source).graph
+        return onnx.load(self._source) if isinstance(self._source, Path) else self._source
 
-    def arrays(self) -> Iterator[NDArray[Any]]:
-        graph, to_array = self._graph(), require("onnx.numpy_helper", "onnx").to_array
-        return map(to_array, graph.initializer)
+    def inner_inputs(self, X: Any) -> Iterator[NDArray[Any]]:
+        """The records as they reach each node that may compare them with stored rows."""
+        onnx, model = require("onnx", "onnx"), self.graph
+        fixed = {tensor.name: len(tensor.dims) for tensor in model.graph.initializer}
+        computed = {name for node in model.graph.node for name in node.output}
+        wanted = {
+            name
+            for node in model.graph.node
+            if node.op_type.startswith("SVM") or any(fixed.get(one) == 2 for one in node.input)
+            for name in node.input
+            if name in computed
+        }
+        for name in sorted(wanted):
+            # Cutting the graph spares the work after it, such as a search for neighbours.
+            cut = copy.deepcopy(model)
+            needed, nodes = {name}, []
+            for node in reversed(model.graph.node):
+                if needed.intersection(node.output):
+                    needed.update(node.input)
+                    nodes.append(node)
+            if any(one in wanted for one in needed - {name}) and len(wanted) > MOST_CUTS:
+                continue
+            del cut.graph.node[:], cut.graph.output[:]
+            cut.graph.node.extend(reversed(nodes))
+            cut.graph.output.append(onnx.ValueInfoProto(name=name))
+            # A value with no row per record can't be compared with stored rows.
+            with suppress(Exception):
+                yield OnnxModel(cut, name).raw(X)
 
     def support_vectors(self) -> NDArray[np.float64] | None:
-        for node in self._graph().node:
+        for node in self.graph.graph.node:
             settings = {setting.name: setting for setting in node.attribute}
             if "support_vectors" in settings and (values := settings["support_vectors"].floats):
                 by_class = settings.get("vectors_per_class")
                 count = sum(by_class.ints) if by_class else settings["n_supports"].i
                 return np.array(values).reshape(count, -1)
         return None
+
+
+def constants(message: Any) -> Iterator[Any]:
+    """Every tensor, list and text in a part of an ONNX file, with its subgraphs and metadata."""
+    kind = message.DESCRIPTOR.name
+    if kind == "TensorProto":
+        yield require("onnx.numpy_helper", "onnx").to_array(message)
+    elif kind != "AttributeProto" or not message.name.startswith(TREE_ATTRIBUTES):
+        for _, value in message.ListFields():
+            is_one = isinstance(value, str | bytes | int | float) or hasattr(value, "ListFields")
+            values = [value] if is_one else list(value)
+            if hasattr(values[0], "ListFields"):
+                for inner in values:
+                    yield from constants(inner)
+            elif isinstance(values[0], str | bytes):
+                yield [v.decode(errors="ignore") if isinstance(v, bytes) else v for v in values]
+            elif not is_one:
+                yield np.array(values)
 
 
 def _shaped(values: NDArray[Any], node: Any) -> NDArray[Any]:
