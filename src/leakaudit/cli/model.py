@@ -19,6 +19,7 @@ def command(
     module: o.Module = None,
     trust: o.Trust = False,
     access: o.Access = None,
+    knows: Annotated[float, Option(help="The share of all rows that the attacker holds.")] = 1.0,
     attacks: o.Attacks = None,
     shadows: o.Shadows = None,
     budget: Annotated[
@@ -124,6 +125,7 @@ def command(
         ids=loaded.pair(ids),
         sample_weight=loaded.weights(sample_weight),
         access=access,
+        knows=knows,
         shadows=shadows,
         budget=budget,
         fleets=fleets,

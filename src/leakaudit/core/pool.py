@@ -1,6 +1,6 @@
 """Members and non-members as one pool, in an order that says nothing of which is which."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -38,7 +38,7 @@ class Pool:
 
     @property
     def merged_rows(self) -> int:
-        return len(self.position) - len(self.is_member)
+        return int((self.position >= 0).sum()) - len(self.is_member)
 
     @cached_property
     def one_row_each(self) -> NDArray[np.intp]:
@@ -60,6 +60,34 @@ class Pool:
     def sizes(self) -> tuple[int, int]:
         return int(self.person_is_member.sum()), int((~self.person_is_member).sum())
 
+    def random_share(self, share: float) -> NDArray[np.bool_]:
+        """Mark the candidates of a random share of the people, without regard to the split."""
+        people = self.candidates.people
+        is_kept = np.random.default_rng(0).permutation(len(self.one_row_each)) < share * sum(
+            self.sizes
+        )
+        return is_kept if people is None else is_kept[people]
+
+    def among(self, kept: NDArray[np.bool_]) -> "Pool":
+        """Keep these candidates. The other input rows get the position -1."""
+        old, rows = self.candidates, np.flatnonzero(kept)
+        candidates = replace(
+            old,
+            X=records.take(old.X, rows),
+            labels=old.labels[rows],
+            hashes=old.hashes[rows],
+            people=None if old.people is None else pd.factorize(old.people[rows])[0],
+            weights=None if old.weights is None else old.weights[rows],
+        )
+        return replace(
+            self,
+            candidates=candidates,
+            is_member=self.is_member[rows],
+            position=np.where(kept, np.cumsum(kept) - 1, -1)[self.position],
+            source=self.source[rows],
+            copies=self.copies[rows],
+        )
+
     def per_person(self, scores: NDArray[np.floating]) -> NDArray[np.floating]:
         """Each row is evidence for or against, and a sum of more rows is noisier."""
         if (people := self.candidates.people) is None:
@@ -75,10 +103,8 @@ class Pool:
 
     def by_input_row(self, columns: dict[str, Any]) -> pd.DataFrame:
         """Values per candidate as a frame per input row."""
-        index = self._index
-        return pd.DataFrame(
-            {name: values[self.position] for name, values in columns.items()}, index
-        )
+        table = pd.DataFrame(columns, pd.RangeIndex(len(self.is_member)))
+        return table.reindex(self.position).set_axis(self._index)
 
 
 def input_index(members: int, nonmembers: int) -> pd.MultiIndex:

@@ -27,7 +27,10 @@ from leakaudit.shadows.probes import Probes
 
 @dataclass(frozen=True)
 class Prepared:
-    """`model` is all that the file holds, and `target` the part that gave `outputs`."""
+    """`model` is all that the file holds, and `target` the part that gave `outputs`.
+
+    `whole_pool` is set if `pool` is only the part of it that the attacker holds.
+    """
 
     model: Any
     target: Predictor
@@ -35,6 +38,17 @@ class Prepared:
     outputs: NDArray[np.float64]
     access: Access
     trainer: Trainer | None
+    whole_pool: Pool | None = None
+
+    def knowing(self, share: float) -> "Prepared":
+        """Keep only the records that an attacker with this share of the pool holds."""
+        if share == 1:
+            return self
+        kept = self.pool.random_share(share)
+        if len(np.unique(self.pool.is_member[kept])) < 2:
+            raise InputError(f"With knows={share}, one of the sets is empty. Give a larger share.")
+        pool, outputs = self.pool.among(kept), self.outputs[kept]
+        return replace(self, pool=pool, outputs=outputs, whole_pool=self.pool)
 
     def further_records(self, pair: Any, role: str) -> inputs.RecordSet:
         """Check another set of records, and give it the columns that the pool has."""

@@ -11,7 +11,7 @@ from leakaudit.failures import Failures
 from leakaudit.io.progress import progress_bar
 from leakaudit.membership.description import report_on
 from leakaudit.membership.gathering import gather
-from leakaudit.membership.measurement import measure
+from leakaudit.membership.measurement import measure, with_other_attackers
 from leakaudit.membership.options import Options
 from leakaudit.membership.outsiders.settings import Outsider
 from leakaudit.models.adapters import Access
@@ -26,6 +26,7 @@ def audit_model(
     *,
     train: Any = None,
     access: Access | None = None,
+    knows: float = 1.0,
     attacks: str | Sequence[str] | None = None,
     outsider: Outsider | bool | None = None,
     shadows: int | None = None,
@@ -65,6 +66,8 @@ def audit_model(
             `TorchRecipe`, or an estimator to clone. By default, as an estimator was trained.
         access: What the attacker gets: "labels", "scores" or "model", the file. By default,
             all that `model` gives.
+        knows: The share of the members and non-members that the attacker holds, unmarked. Only
+            those records are scored. By default they hold all, which is the cautious choice.
         attacks: Names of the attacks to run. By default, those that suit the access; with
             fewer, the figures are lower bounds and nothing passes.
         outsider: True, or an `Outsider`, adds the attacks of ML-Leaks and Shokri et al.
@@ -104,6 +107,7 @@ def audit_model(
     options = Options(
         train=train,
         access=access,
+        knows=knows,
         attacks=attacks,
         outsider=outsider,
         shadows=shadows,
@@ -130,6 +134,8 @@ def audit_model(
         prepare_inputs(model, members, nonmembers, options) as prepared,
         progress_bar(progress) as bar,
     ):
+        prepared = prepared.knowing(knows)
         gathered = gather(prepared, options, bar, failures)
         bar.add_task("Attacking", total=None)
-        return report_on(measure(prepared, gathered, options, failures), failures)
+        result = measure(prepared, gathered, options, failures)
+        return report_on(with_other_attackers(result, failures), failures)

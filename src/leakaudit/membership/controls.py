@@ -96,11 +96,13 @@ def nonmembers_look_trained_on(signals: Signals, is_member: NDArray[np.bool_]) -
     return bool(above_middle[is_member].mean() + above_middle[~is_member].mean() > 0)
 
 
-def falls_short_of_recipe(own: Mapping[str, Estimate], recipe: Mapping[str, Estimate]) -> bool:
+def falls_short_of_recipe(
+    own: Mapping[str, Estimate], recipe: Mapping[str, Estimate], knows: float
+) -> bool:
     """Whether the model leaks far less than models like it, as when the sets are mislabelled."""
     return any(
         (recipe[name].low or 0) - one.floor.mean
-        > RECIPE_RATIO * max(0, one.numbers()[2] - one.floor.mean) + RECIPE_MARGIN
+        > RECIPE_RATIO / knows * max(0, one.numbers()[2] - one.floor.mean) + RECIPE_MARGIN
         for name, one in own.items()
         if one.floor and name in recipe and name in ("auc", "tpr@0.1", "tpr@0.01")
     )

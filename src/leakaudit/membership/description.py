@@ -14,6 +14,8 @@ from leakaudit.membership import threats
 from leakaudit.membership.attacks import ATTACKS
 from leakaudit.membership.checks import control_findings
 from leakaudit.membership.file_findings import file_findings
+from leakaudit.membership.knowledge import describe_knowledge
+from leakaudit.membership.labels import describe_labels
 from leakaudit.membership.measurement import CLAIM_SHARE, Attacked, MembershipResult
 from leakaudit.membership.outsiders.ladder import ladder
 from leakaudit.membership.risk import group_findings
@@ -55,8 +57,16 @@ def describe(result: MembershipResult) -> Description:
     controls = list(control_findings(result))
     is_sound = not any(finding.is_doubt for finding in controls)
     described = _of_attacks(result, attacked, is_sound) if attacked else _unmeasured(result)
-    described.findings += file_findings(result.file, pool) if result.file else []
+    described.findings += (
+        file_findings(result.file, prepared.whole_pool or pool) if result.file else []
+    )
     described.findings += controls
+    if result.labels:
+        described += describe_labels(result.labels)
+    if attacked and result.knowledge:
+        table = describe_knowledge(result.knowledge, result.options.knows, attacked.comparison.fpr)
+        described.sections[:0] = table.sections
+        described.certainty += table.certainty
     if attacked:
         described += describe_records(result, attacked)
     described += prepared.origin(result.options.seed)

@@ -62,7 +62,7 @@ def run_attacks(
         lacks = (
             (attack.runs == "for outsiders" and signals.outside is None)
             or (Need.WEIGHTS in attack.needs and signals.white_box is None)
-            or (Need.TREES in attack.needs and signals.tree_file is None)
+            or (Need.TREES in attack.needs and not signals.tree_files)
         )
         if Need.TREES in attack.needs and "learned" in runs:
             target = replace(signals, learned_scores=runs["learned"].scores).trial()

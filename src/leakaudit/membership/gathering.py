@@ -24,6 +24,7 @@ from leakaudit.models.linear import LinearRecipe
 from leakaudit.models.outputs import final_step
 from leakaudit.models.parts import is_made_of_trees
 from leakaudit.models.trees.reading import read_trees
+from leakaudit.models.trees.wrappers import Learner
 from leakaudit.models.white_box import white_box_features_of
 from leakaudit.shadows.assembly import Assembly
 from leakaudit.shadows.candidates import Candidates
@@ -76,7 +77,8 @@ def gather(
             queries["for_synthesis"] = builder.synthesis_queries
         if (trainer := prepared.trainer) and any(ATTACKS[name].uses_shadows for name in attacks):
             recipe = recipe_for(candidates, trainer, target.classes, options.fleets, observed.phi)
-            loop = loop_for(recipe, Plan.matching(float(pool.is_member.mean()), options.seed))
+            share = float(pool.is_member.mean()) / options.knows
+            loop = loop_for(recipe, Plan.matching(share, options.seed))
             stop = Stop("training failed")
             with failures.of("Training the shadow models"):
                 stop = train_enough(
@@ -89,9 +91,9 @@ def gather(
     y = candidates.y if candidates.regression else candidates.labels
     with failures.of("Reading the model's file"):
         if Need.TREES in needs:
-            members = int(pool.is_member.sum())
-            file = read_trees(target.model, candidates.X, y, candidates.weights, members)
-            known = replace(known, tree_file=file if file.equations or file.cells else None)
+            whole = Learner(target.model, candidates.X, y, float(pool.is_member.mean()))
+            files = read_trees(whole, candidates.weights, prepared.trainer, options.knows)
+            known = replace(known, tree_files=list(files))
         if Need.WEIGHTS in needs:
             features = white_box_features_of(target, candidates.X, y, prepared.outputs)
             known = replace(known, white_box=features)

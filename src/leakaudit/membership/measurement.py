@@ -1,6 +1,6 @@
 """From signals and the true split to the numbers of a membership audit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -18,6 +18,8 @@ from leakaudit.membership.attacks.base import Scores
 from leakaudit.membership.controls import ShadowFit
 from leakaudit.membership.evaluation import CrossValidation, Run
 from leakaudit.membership.gathering import Gathered
+from leakaudit.membership.knowledge import Knowledge, measure_knowledge
+from leakaudit.membership.labels import LabelRecovery, recover_labels
 from leakaudit.membership.model_file import FileContents, search_file
 from leakaudit.membership.options import Options
 from leakaudit.membership.risk.groups import Grouping, measure_groups
@@ -75,6 +77,8 @@ class MembershipResult:
     file: FileContents | None
     missing_attacks: list[str]
     file_is_unread: bool
+    labels: LabelRecovery | None = None
+    knowledge: Knowledge | None = None
 
 
 def measure(
@@ -86,18 +90,30 @@ def measure(
     )
     unread = options.access is None and not target.is_estimator and target.model.hides_file
     if prepared.access == "model":
-        trees = gathered.signals.tree_file
-        unread = not is_fully_read(
-            target.model, trees is not None and trees.is_explained_by(pool.is_member)
-        )
+        explained = any(one.is_explained_by(pool.is_member) for one in gathered.signals.tree_files)
+        unread = not is_fully_read(target.model, explained)
         with failures.of("Searching the model's file"):
-            file = search_file(prepared.model, pool, FILE_SHARE)
+            file = search_file(prepared.model, prepared.whole_pool or pool, FILE_SHARE)
     if runs and min(pool.sizes) >= SMALLEST_GROUP:
         attacked = _attacked(runs, prepared, gathered, options, failures)
     needed = gathered.attacker.needed_for_a_pass(target.gives_labels)
     missing = [name for name in needed if name not in runs and not (unread and name == "tree_file")]
     scores = {name: run.scores for name, run in runs.items()}
     return MembershipResult(prepared, gathered, options, scores, attacked, file, missing, unread)
+
+
+def with_other_attackers(result: MembershipResult, failures: Failures) -> MembershipResult:
+    """Add what else the file gives away, and how the leak depends on what the attacker has."""
+    prepared, signals, attacked = result.prepared, result.gathered.signals, result.attacked
+    if attacked and signals.tree_files and result.options.knows == 1:
+        with failures.of("Reading the labels from the file"):
+            result = replace(result, labels=recover_labels(signals.tree_files[0], prepared))
+    if attacked and attacked.stands and prepared.access == "model":
+        with failures.of("Measuring weaker attackers"):
+            fpr = attacked.comparison.fpr
+            table = measure_knowledge(prepared, signals, result.scores, result.options, fpr)
+            result = replace(result, knowledge=table)
+    return result
 
 
 def _attacked(
@@ -124,7 +140,7 @@ def _attacked(
                 validated, runs[validated].scorer, signals, comparison.figures, pool
             )
             own = comparison.metrics[validated]
-            if controls.falls_short_of_recipe(own, attacked.recipe.metrics):
+            if controls.falls_short_of_recipe(own, attacked.recipe.metrics, options.knows):
                 seen = controls.nonmembers_look_trained_on(signals.strongest, pool.is_member)
                 attacked.mislabelled = "non-members" if seen else "members"
     with failures.of("Comparing members with non-members"):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 from leakaudit.core.claims import claim_problems
@@ -31,6 +32,7 @@ class Options(ModelOptions):
     mask: Any = None
     claimed_epsilon: float | None = None
     member_share: float = 0.1
+    knows: float = 1.0
 
     @property
     def asked(self) -> list[str] | None:
@@ -64,4 +66,6 @@ class Options(ModelOptions):
             yield f"budget is {self.budget!r}. Give a time such as '90s', '5m' or '2h'."
         yield from count_problems("label_queries", self.label_queries, 1, MAX_LABEL_QUERIES)
         yield from fraction_problems("member_share", self.member_share)
+        if not (isinstance(self.knows, Real) and 0 < self.knows <= 1):
+            yield f"knows is {self.knows!r}. Give a share of the pool above 0 and at most 1."
         yield from claim_problems(self.claimed_epsilon)

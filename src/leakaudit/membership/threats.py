@@ -29,9 +29,12 @@ WITHOUT_SHADOWS = (
 
 def threat_model(result: MembershipResult) -> str:
     access, has_shadows = result.prepared.access, result.gathered.signals.rounds
+    knows = result.options.knows
     return (
         f"Access: {access}. The attacker holds a person's whole record, label included, and"
         f" {ACCESS[access]}. {WITH_SHADOWS if has_shadows else WITHOUT_SHADOWS}"
+        + f" They hold only {percent(knows)} of that pool, and find only those members."
+        * (knows < 1)
     )
 
 
@@ -58,6 +61,7 @@ def describe_scope(result: MembershipResult, metrics: Mapping[str, Metric]) -> D
         untested=untested + _beyond(result),
         provenance={
             "access": result.prepared.access,
+            "knows": result.options.knows,
             "queries": gathered.queries | ({} if sent is None else {"sent": sent}),
             "shadows": shadows,
             "headline_choice": choice,
@@ -117,6 +121,9 @@ def _beyond(result: MembershipResult) -> list[Untested]:
             "Some models, such as nearest neighbours and support vector machines, store training"
             " rows outright.",
         ): access != "model",
+        Untested(
+            "An attacker who holds all of the records", "They can find many times as many members."
+        ): result.options.knows < 1,
         Untested(
             "Attribute inference, inversion and reconstruction",
             "This audit asks only whether membership shows.",

@@ -26,7 +26,7 @@ PROGRESS = 0.02
 MISFIT = 3
 
 
-def solve(trees: Sequence[LeafEquations], prior: Floats) -> Floats:
+def solve(trees: Sequence[LeafEquations], prior: Floats, most_work: float = MOST_WORK) -> Floats:
     system, rng = LeafSystem(trees), np.random.default_rng(0)
     A, totals, noise, active = system.matrix, system.totals, system.noise, np.arange(len(prior))
     # Unknowns with equal coefficients can't be told apart, and chance must not seem to.
@@ -35,7 +35,7 @@ def solve(trees: Sequence[LeafEquations], prior: Floats) -> Floats:
     log_odds, mean, work, rounds = prior.copy(), expit(prior), 0.0, 0
     variance = mean * (1 - mean)
     for _ in range(MOST_ROUNDS):
-        if (work := work + min(A.shape) ** 3) > MOST_WORK:
+        if (work := work + min(A.shape) ** 3) > most_work and rounds:
             break
         draws = rng.standard_normal((len(active), SIMULATIONS)) * np.sqrt(variance)[:, None]
         errors = rng.standard_normal((len(noise), SIMULATIONS)) * np.sqrt(noise)[:, None]

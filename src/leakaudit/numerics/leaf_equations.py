@@ -13,6 +13,8 @@ FAMILIES = ("count", "cover", "value")
 LEAST_NOISE = 1e-9
 # An equation with more noise than this says next to nothing.
 MOST_NOISE = 100.0
+# Members that the attacker lacks are the same in every tree, so their noise doesn't average out.
+REPEATED = 8
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,17 @@ class LeafEquations:
 
     @classmethod
     def of(
-        cls, leaf: NDArray[Any], rows: Mapping[str, tuple[Floats, Floats, Floats]], sampled: float
+        cls,
+        leaf: NDArray[Any],
+        rows: Mapping[str, tuple[Floats, Floats, Floats]],
+        sampled: float,
+        knows: float = 1.0,
     ) -> "LeafEquations":
         """`rows` has each family's coefficients, its totals, and its rounding error per record."""
         used, leaf = np.unique(leaf, return_inverse=True)
         done: list[tuple[Floats, Floats, Floats]] = []
         for coefficients, totals, errors in rows.values():
-            totals = totals[used] / sampled
+            totals = totals[used] * knows / sampled
             noise = np.bincount(leaf, errors**2) + np.bincount(leaf, errors) ** 2 / 16
             # A leaf's equations are nearly dependent. Only what each adds to the earlier is kept.
             for earlier, their_totals, their_noise in done:
@@ -53,6 +59,7 @@ class LeafEquations:
         coefficients, totals, noise = (np.column_stack(part) for part in zip(*done, strict=True))
         # Each member is in a tree's sample by chance, and about half of the records are members.
         noise += LEAST_NOISE + 0.5 * (1 - sampled) / sampled
+        noise += 0.5 * (1 - knows) * REPEATED
         families = np.array([FAMILIES.index(name) for name in rows])
         return cls(leaf.astype(np.int32), coefficients, totals, noise, families)
 

@@ -44,7 +44,7 @@ class SideKnowledge:
     linear: tuple[LinearRecipe, Any] | None = None
     made_of_trees: bool = False
     white_box: WhiteBoxFeatures | None = None
-    tree_file: TreeFile | None = None
+    tree_files: Sequence[TreeFile] = ()
     outside: Outside | None = None
     learned_scores: NDArray[np.floating] | None = None
 

@@ -31,7 +31,6 @@ def describe_records(result: MembershipResult, attacked: Attacked) -> Descriptio
         "accused": outcomes.accused[slice(None) if people is None else people],
     }
     columns |= {"found_in_shadows": attacked.recipe.found} if attacked.recipe else {}
-    columns |= {"stored": file.by_row | file.by_value} if file else {}
     if risk:
         rank = np.argsort(risk.order) + 1
         floors = {"floor_mean": risk.floor.mean, "floor_p95": risk.floor.p95}
@@ -65,6 +64,9 @@ def describe_records(result: MembershipResult, attacked: Attacked) -> Descriptio
     )
 
     records = pool.by_input_row(columns)
+    if file:
+        whole = result.prepared.whole_pool or pool
+        records["stored"] = (file.by_row | file.by_value)[whole.position]
     records.insert(0, "id", pool.notes.ids.array)
     described.private["risk.csv"] = "Each record's risk and its likely reason", records
     if pool.notes.person is not None:

@@ -1,7 +1,7 @@
 """What scikit-learn's trees and forests record of the bag of rows that each tree was grown on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from scipy import special
 
 from leakaudit.models.trees.midpoints import midpoint_sets
 from leakaudit.numerics.gibbs import Cells, Floats
+from leakaudit.numerics.leaf_equations import LeafEquations
 
 # The log-odds against each row that a tree shows and the members lack, or the other way round.
 UNEXPLAINED = 5.0
@@ -23,15 +24,17 @@ EXACT_COUNTS = 15.0
 class BaggedTree:
     """`leaf` and `y` have an entry per candidate, and `members` is the number of training rows.
 
-    `rivals` is the number of trees that are read, or 0 if the rows were bootstrapped.
+    `rivals` is the number of trees that are read, or 0 if the rows were bootstrapped. The
+    candidates include `knows` of the members.
     """
 
     tree: Any
     leaf: NDArray[np.intp]
     y: NDArray[Any]
     is_classifier: bool
-    members: int
+    members: float
     rivals: int
+    knows: float = 1.0
 
     @property
     def miscount(self) -> float:
@@ -42,7 +45,12 @@ class BaggedTree:
 
         `X` is the candidates as the tree sees them, if its thresholds are midpoints.
         """
-        possible, (shares, in_bag) = self.could_be_in_bag(), self._composition()
+        possible = self.could_be_in_bag()
+        if not self.tree.n_node_samples.any():
+            # Without counts, each leaf still had at least one row in the bag.
+            absent, rows = -UNEXPLAINED if self.rivals else -1.0, np.flatnonzero(possible)
+            return [Cells(rows, self.leaf[rows], partial(_any_in_bag, absent))], absent * ~possible
+        shares, in_bag = self._composition()
         cells = list(self._cells(np.flatnonzero(possible), shares, shares @ in_bag))
         left_out = np.log(np.maximum(1 - in_bag, np.exp(-UNEXPLAINED)))
         if X is not None:
@@ -60,9 +68,20 @@ class BaggedTree:
 
     def unexplained_share(self, is_member: NDArray[np.bool_]) -> float:
         """Return the share of the bag that these members can't account for."""
+        if not self.tree.n_node_samples.any():
+            return 1.0
         counts = self.tree.n_node_samples * (self.tree.children_left < 0)
         found = np.bincount(self.leaf, is_member & self.could_be_in_bag(), len(counts))
-        return float(np.maximum(counts - found, 0).sum() / counts.sum())
+        return float(np.maximum(counts - found, 0).sum() / counts.sum()) - (1 - self.knows)
+
+    def label_equations(self, members: NDArray[np.intp], label: int) -> LeafEquations:
+        """A leaf's share of a class is about that among its members, and exactly so with no bag."""
+        leaf, shares = self.leaf[members], self.tree.value[:, 0, label]
+        totals = shares * np.bincount(leaf, minlength=len(shares))
+        rows = {"value": (np.ones(len(leaf)), totals, np.zeros(len(leaf)))}
+        spread = (shares * (1 - shares))[np.unique(leaf), None]
+        noise = 0 * spread + 1e-4 if self.rivals else spread + 0.05
+        return replace(LeafEquations.of(leaf, rows, sampled=1), noise=noise)
 
     def _classes(self) -> NDArray[np.intp]:
         return np.asarray(self.y.clip(0, self.tree.value.shape[2] - 1), np.intp)
@@ -85,10 +104,13 @@ class BaggedTree:
         """A leaf's distinct rows are binomial in its members, and its classes are multinomial."""
         counts, width = self.tree.n_node_samples, shares.shape[1]
         left_out = np.log(np.maximum(1 - in_bag, np.exp(-UNEXPLAINED)))
-        draws = 1.5 * counts * (np.count_nonzero(shares, axis=1) > 1)
+        draws = 1.5 * counts * (np.count_nonzero(shares, axis=1) > 1) * (self.knows == 1)
 
         def of_leaf(leaf: NDArray[np.intp], ones: NDArray[np.intp]) -> Floats:
             excess, classes = ones - counts[leaf], -draws[leaf] * np.log(ones + 0.1)
+            if self.knows < 1:
+                expected = in_bag[leaf] * ones + (1 - self.knows) * counts[leaf] + 0.1
+                return np.asarray(counts[leaf] * np.log(expected) - expected)
             if self.rivals:
                 return np.asarray(classes - self.miscount * abs(excess))
             spare = np.maximum(excess, 0)

@@ -7,6 +7,7 @@ members in a leaf then sum to its count, their h to its cover, and their g + h v
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +20,11 @@ Floats = NDArray[np.float64]
 Loss = Literal["squared", "logistic", "softmax"]
 # Libraries keep gradients in single precision.
 ROUNDING = 2e-7
+LINKS: dict[Loss, Any] = {
+    "squared": np.copy,
+    "logistic": expit,
+    "softmax": partial(softmax, axis=1),
+}
 
 
 @dataclass(frozen=True)
@@ -49,39 +55,64 @@ class Boosted:
     sampled: float = 1.0
     positive_weight: float = 1.0
 
-    def equations(self, y: NDArray[Any], weights: Floats | None) -> Iterator[LeafEquations]:
-        """Yield each tree's, from the last. `y` is each record's class number, or its value."""
-        margins = self.margins.reshape(len(y), -1).astype(np.float64)
-        outputs, weights = margins.shape[1], np.ones(len(y)) if weights is None else weights
-        if self.loss == "logistic":
-            weights = weights * np.where(y == 1, self.positive_weight, 1)
-        leaves = self.leaves.reshape(len(y), -1)
-        for start in reversed(range(0, len(self.trees), outputs)):
-            trees = list(enumerate(self.trees[start : start + outputs], start))
-            # The first round's values may include the starting score, so it gives only its counts.
-            has_gradients = self.loss is not None and start > 0
-            if has_gradients:
-                for at, tree in trees:
-                    margins[:, tree.output] -= tree.values[leaves[:, at].astype(np.intp)]
-                gradients, hessians = (part * weights[:, None] for part in self._slopes(margins, y))
-            for at, tree in trees:
-                leaf, rows = leaves[:, at].astype(np.intp), {}
-                if tree.counts is not None:
-                    rows["count"] = np.ones(len(y)), tree.counts, np.zeros(len(y))
-                if has_gradients:
-                    g, h = gradients[:, tree.output], hessians[:, tree.output] * self.hessian_scale
-                    step = tree.values / self.rate
-                    if tree.covers is not None:
-                        rows["cover"] = h, tree.covers, ROUNDING * weights
-                    sizes = weights + np.abs(g) + np.abs(h * step[leaf])
-                    rows["value"] = g + h * step[leaf], -self.penalty * step, ROUNDING * sizes
-                # A tree that found no split has nothing to say, and may record nothing.
-                if rows and len(tree.values) > 1:
-                    yield LeafEquations.of(leaf, rows, self.sampled)
+    def equations(
+        self, y: NDArray[Any], weights: Floats | None, knows: float = 1.0
+    ) -> Iterator[LeafEquations]:
+        """`y` is each record's class number, or its value. `knows` is its share of the members."""
+        ones = np.ones(len(y))
+        for tree, leaf, predicted in self._backwards(np.arange(len(y))):
+            rows = {} if tree.counts is None else {"count": (ones, tree.counts, 0 * ones)}
+            if predicted is not None:
+                truth = y == tree.output if self.loss == "softmax" else y
+                h, terms, errors = self._terms(tree, leaf, predicted, truth, weights)
+                rows |= {} if tree.covers is None else {"cover": (h, tree.covers, errors)}
+                rows["value"] = terms, -self.penalty * tree.values / self.rate, errors
+            if rows:
+                yield LeafEquations.of(leaf, rows, self.sampled, knows)
 
-    def _slopes(self, margins: Floats, y: NDArray[Any]) -> tuple[Floats, Floats]:
-        if self.loss == "squared":
-            return margins - y[:, None], np.ones_like(margins)
-        p = expit(margins) if self.loss == "logistic" else softmax(margins, axis=1)
-        truth = y[:, None] if self.loss == "logistic" else y[:, None] == np.arange(p.shape[1])
-        return p - truth, p * (1 - p)
+    def label_equations(
+        self, members: NDArray[np.intp], label: int, weights: Floats | None
+    ) -> Iterator[LeafEquations]:
+        """Given the members, each leaf's value is linear in which of them have this label."""
+        weights = None if weights is None else weights[members]
+        for tree, leaf, predicted in self._backwards(members):
+            if predicted is not None and (self.loss == "logistic" or tree.output == label):
+                (_, no, errors), (_, yes, _) = (
+                    self._terms(tree, leaf, predicted, truth, weights) for truth in (0, 1)
+                )
+                totals = -self.penalty * tree.values / self.rate
+                totals -= self.sampled * np.bincount(leaf, no, len(totals))
+                yield LeafEquations.of(leaf, {"value": (yes - no, totals, errors)}, self.sampled)
+
+    def _backwards(
+        self, rows: NDArray[np.intp]
+    ) -> Iterator[tuple[BoostedTree, NDArray[np.intp], Floats | None]]:
+        """Yield each tree, these rows' leaves in it, and their predictions before its round."""
+        leaves = self.leaves.reshape(len(self.leaves), -1)
+        margins = self.margins.reshape(len(leaves), -1)[rows].astype(np.float64)
+        for start in reversed(range(0, len(self.trees), margins.shape[1])):
+            trees = self.trees[start : start + margins.shape[1]]
+            own = leaves[rows, start : start + len(trees)].T.astype(np.intp)
+            # The first round's values may include the starting score, so it gives only its counts.
+            predicted = None
+            if self.loss is not None and start > 0:
+                for tree, leaf in zip(trees, own, strict=True):
+                    margins[:, tree.output] -= tree.values[leaf]
+                predicted = LINKS[self.loss](margins)
+            for tree, leaf in zip(trees, own, strict=True):
+                # A tree that found no split has nothing to say, and may record nothing.
+                if len(tree.values) > 1:
+                    yield tree, leaf, None if predicted is None else predicted[:, tree.output]
+
+    def _terms(
+        self, tree: BoostedTree, leaf: NDArray[np.intp], predicted: Floats, truth: Any, weights: Any
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return each record's h, its g + h v / rate, and the size of their rounding errors."""
+        weights = np.ones(len(leaf)) if weights is None else weights
+        if self.loss == "logistic":
+            weights = weights * np.where(truth == 1, self.positive_weight, 1)
+        curvature = 1 if self.loss == "squared" else predicted * (1 - predicted)
+        g, h = weights * (predicted - truth), weights * curvature * self.hessian_scale
+        pull = h * tree.values[leaf] / self.rate
+        sizes = weights * (1 + np.abs(predicted)) + np.abs(g) + np.abs(pull)
+        return h, g + pull, ROUNDING * sizes

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,8 @@ def of_lightgbm(booster: Any, X: Any) -> Boosted:
     )
 
 
-def of_xgboost(booster: Any, X: Any, missing: float = np.nan) -> Boosted | None:
+def of_xgboost(booster: Any, X: Any, given: Mapping[str, Any]) -> Boosted | None:
+    """A booster from a file has lost its settings, so any that are `given` come first."""
     import xgboost
 
     learner = json.loads(booster.save_raw("json"))["learner"]
@@ -58,7 +60,11 @@ def of_xgboost(booster: Any, X: Any, missing: float = np.nan) -> Boosted | None:
     if loss not in LOSSES or len(model.get("trees", ())) != outputs * booster.num_boosted_rounds():
         return None
     settings = json.loads(booster.save_config())["learner"]["gradient_booster"]["tree_train_param"]
-    rows = xgboost.DMatrix(X, missing=missing, enable_categorical=records.as_frame(X) is not None)
+    names = {"learning_rate": "eta", "reg_lambda": "lambda", "subsample": "subsample"}
+    settings |= {own: given[name] for name, own in names.items() if given.get(name) is not None}
+    rows = xgboost.DMatrix(
+        X, missing=given.get("missing", np.nan), enable_categorical=records.as_frame(X) is not None
+    )
     rounds = 0, _rounds(X, outputs, booster.num_boosted_rounds())
     # A leaf keeps its value where a split keeps its threshold.
     trees = [
