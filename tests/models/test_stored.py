@@ -133,7 +133,7 @@ class Slotted:
         lambda emails: json.dumps(emails).encode(),
         lambda emails: pickle.dumps(emails),
         lambda emails: "".join(emails),
-        lambda emails: np.array(emails, dtype="S"),
+        lambda emails: np.array([*map(str.encode, emails), b"\xff"]),
         lambda emails: [SimpleNamespace(address=email.upper()) for email in emails],
         lambda emails: {f"email={email}": 0.0 for email in emails},
         lambda emails: [emails, list(TABLE["email"])],
@@ -163,6 +163,12 @@ def test_ids_of_people_with_several_rows():
     assert [(c.name, c.values, c.members) for c in file.columns] == [("patient", 120, 120)]
 
 
+def test_an_id_among_many_numeric_columns(monkeypatch):
+    monkeypatch.setattr("leakaudit.models.kept_values.MOST_CELLS", 0)
+    X = np.column_stack([records(480, features=40)[0], np.arange(480) * 7919.0 + 10**9])
+    assert [column.name for column in search(set(X[:240, -1]), X)[0].columns] == ["40"]
+
+
 def test_positions_are_not_taken_for_ids():
     X = pd.DataFrame({"id": np.arange(480), "dose": NUMBERS[:, 0]})
     assert search(SimpleNamespace(order=np.arange(240)[::-1]), X)[2].status == "none detected"
@@ -177,7 +183,7 @@ def test_rare_codes_and_their_remedies():
     assert (values.status, file.by_value.sum()) == ("leak", lone)
     assert f"'diagnosis', the file keeps {lone} value(s)" in values.detail
     common = sorted(members["diagnosis"].value_counts().loc[lambda count: count >= 10].index)
-    merged = members.where(members.isin(common), "other")
+    merged = members.where(members.isin(common), counts.index[0])
     for model in (
         one_hot("diagnosis").fit(merged, Y[:240]),
         one_hot("diagnosis", categories=[common]).fit(members, Y[:240]),
@@ -207,6 +213,7 @@ def test_scaled_neighbours_in_onnx():
         np.column_stack([np.arange(240), ROWS, np.ones(240)]),
         ROWS.T.astype("f4"),
         ROWS.ravel(),
+        (np.array(1.0), np.empty((0, 6)), [10**400, 1j, pd.NaT, pd.NA, "\ud800", 1], ROWS),
         ROWS.tolist(),
         list(ROWS),
         [dict(zip("abcdef", row, strict=True)) for row in ROWS],
@@ -219,6 +226,18 @@ def test_scaled_neighbours_in_onnx():
 def test_rows_however_they_are_held(held):
     file = search(Slotted(held), NUMBERS)[0]
     assert file.by_row.sum() == file.rows.found.sum() == 240
+
+
+def test_a_table_of_both_sets_still_holds_the_members():
+    assert search(Slotted(NUMBERS), NUMBERS)[0].by_row.sum() == 240
+
+
+def test_another_columns_list_is_not_taken_for_this_ones():
+    X = pd.DataFrame({"rare": ["up", *["no"] * 479], "common": ["up", "no"] * 240})
+    members = X[:240].assign(rare="no", dose=NUMBERS[:240, 0])
+    encoder = make_column_transformer((OneHotEncoder(), list(X)), remainder=StandardScaler())
+    model = make_pipeline(encoder.set_params(onehotencoder__handle_unknown="ignore"), None)
+    assert search(model.fit(members), X.assign(dose=NUMBERS[:, 0]))[2].status == "none detected"
 
 
 class Result:

@@ -15,8 +15,8 @@ THREAT_MODEL = (
 IF_SERVED = "If only its predictions are ever served, audit again with access='scores'."
 REMEDY = (
     "Drop a column that identifies people. In any other, keep only the values that at least 10"
-    " people have: replace the rest with one value before fitting, or give the encoder the common"
-    " ones as `categories` and let it ignore unknown values. For words set min_df=10, round"
+    " people have: give those to the encoder as `categories` with handle_unknown='ignore', or"
+    " replace the rest with the commonest value before fitting. For words set min_df=10, round"
     " measurements, and remove a pandas column's unused categories. An encoder's min_frequency"
     f" is not enough, since it keeps the rare values' names. {IF_SERVED}"
 )

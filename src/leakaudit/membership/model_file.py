@@ -1,6 +1,7 @@
 """What a model's file keeps outright of the members, with the non-members as the control."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from leakaudit.models.views import inputs_of
 from leakaudit.stats.significance import excess_p_value
 
 Marks = NDArray[np.bool_]
+Evidence = Literal["members", "exact", "everyone"]
 # Each column is tested against the stores that keep most of its values, whoever has them.
 MOST_STORES = 16
 MOST_MEANS, FEWEST_DISTINCT = 256, 30
@@ -35,7 +37,7 @@ class KeptColumn:
     members: int
     others: int
     others_sought: int
-    evidence: Literal["members", "exact", "everyone"]
+    evidence: Evidence
     records: Marks
 
 
@@ -59,10 +61,10 @@ def search_file(model: Any, pool: Pool, share: float, *, is_fitted: bool = False
     everything, X, is_member = list(parts(model)), pool.candidates.X, pool.is_member
     inputs = list(inputs_of(model, X))
     rows = stored.stored_rows(model, everything, X, inputs)
-    # A few rows are too few for a test, but chance can't explain a row that is unusual enough.
+    # No test can see a few rows, or a table of both sets. Chance can't explain an unusual row.
     is_rare = (
         (rows.found & (pool.copies == 1))[is_member].any()
-        and not rows.found[~is_member].any()
+        and (not rows.found[~is_member].any() or rows.found[is_member].all())
         and SignificanceTest(rows.chance * len(rows.by_table), share / 4).rejects
     )
     tests = [(_people(pool) @ found > 0, pool.person_is_member) for found in rows.by_table]
@@ -118,12 +120,16 @@ def _lone_values(inputs: list[tuple[Any, Any]], pool: Pool) -> list[_LoneValues]
         one = np.zeros(len(column.keys), np.intp)
         one[column.codes] = owners
         codes = np.flatnonzero(np.bincount(column.codes, owners != one[column.codes]) == 0)
-        if not column.texts and column.is_learned is None:
+        if not column.texts and column.learned is None:
             numbers, inside = column.keys[codes].view(np.float64), pool.person_is_member[one[codes]]
             codes = codes[~_are_positions(numbers, inside, len(pool.is_member))]
         if len(codes):
-            same = found.get(signature := column.keys[codes].tobytes() + one[codes].tobytes())
-            column = replace(column, name=same.column.name) if same else column
+            if same := found.get(signature := column.keys[codes].tobytes() + one[codes].tobytes()):
+                known = [
+                    lists for lists in (same.column.learned, column.learned) if lists is not None
+                ]
+                learned = list(chain.from_iterable(known)) if known else None
+                column = replace(column, name=same.column.name, learned=learned)
             found[signature] = _LoneValues(column, codes, one[codes])
     return list(found.values())
 
@@ -151,37 +157,49 @@ def _kept_columns(
         for marks in {m.tobytes(): m for m in by_store[:, large].T.toarray() > 0}.values():
             stores.append((at, marks))
             tests.append((np.bincount(owner, marks) > 0, inside[owners]))
-    rejected, found = _favour_members(tests, share), {}
+    rejected = _favour_members(tests, share)
+    found: dict[str, KeptColumn] = {}
     is_fitted = is_fitted or any(rejected) or _holds_members_mean(contents, pool)
     for at, one in enumerate(lone):
-        column, is_theirs = one.column, inside[one.person]
         own = [(marks, r) for (i, marks), r in zip(stores, rejected, strict=True) if i == at]
-        of_members = np.unique(column.codes[pool.is_member[column.owners]])
-        evidence: Literal["members", "exact", "everyone"]
-        if shown := [marks for marks, rejects in own if rejects]:
-            evidence = "members"
-            marks = max(shown, key=lambda m: m[is_theirs].sum() - m[~is_theirs].sum())
-        elif (
-            is_theirs.any()
-            and (bool(column.texts) if column.is_learned is None else column.is_learned)
-            and kept.lists_exactly(column.keys[of_members])
-        ):
-            evidence, marks = "members" if column.is_learned and is_fitted else "exact", is_theirs
-        elif (
-            column.texts
-            and len(column.owners) <= len(pool.is_member)
-            and ((marks := own[0][0]).sum() > len(inside) / 2)
-        ):
-            evidence = "everyone"
-        else:
-            continue
-        result = _counted(one, marks, evidence, pool)
-        best = found.get(column.name, result)
-        found[column.name] = max(best, result, key=lambda c: (c.evidence == "members", c.values))
+        if judged := _judged(one, own, kept, pool, is_fitted):
+            new = _counted(one, *judged, pool)
+            old = found.get(new.name, new)
+            found[new.name] = max(old, new, key=lambda c: (c.evidence == "members", c.values))
     return sorted(found.values(), key=lambda column: -column.values)
 
 
-def _counted(one: _LoneValues, marks: Marks, evidence: Any, pool: Pool) -> KeptColumn:
+def _judged(
+    one: _LoneValues,
+    stores: list[tuple[Marks, bool]],
+    kept: KeptValues,
+    pool: Pool,
+    is_fitted: bool,
+) -> tuple[Marks, Evidence] | None:
+    """`stores` mark the lone values that each keeps, largest first, with their tests' results."""
+    column, is_theirs = one.column, pool.person_is_member[one.person]
+    if shown := [marks for marks, rejects in stores if rejects]:
+        # Folds each keep a part, while a store with more non-members' values adds only chance.
+        fewest = min(marks[~is_theirs].sum() for marks in shown)
+        return np.any([m for m in shown if m[~is_theirs].sum() == fewest], axis=0), "members"
+    theirs = column.keys[np.unique(column.codes[pool.is_member[column.owners]])]
+    from_members = [keys for keys in column.learned or () if np.isin(keys, theirs).all()]
+    if is_fitted and from_members:
+        marks = np.isin(column.keys[one.codes], np.concatenate(from_members))
+        return (marks, "members") if marks.any() else None
+    is_unknown = column.learned is None and bool(column.texts)
+    if is_theirs.any() and (
+        any(len(keys) == len(theirs) for keys in from_members)
+        or (is_unknown and kept.lists_exactly(theirs))
+    ):
+        return is_theirs, "exact"
+    is_one_each = bool(column.texts) and len(column.owners) <= len(pool.is_member)
+    if is_one_each and (marks := stores[0][0]).sum() > sum(pool.sizes) / 2:
+        return marks, "everyone"
+    return None
+
+
+def _counted(one: _LoneValues, marks: Marks, evidence: Evidence, pool: Pool) -> KeptColumn:
     column, is_theirs = one.column, pool.person_is_member[one.person]
     exposed = np.zeros(len(pool.is_member), bool)
     exposed[column.owners[np.isin(column.codes, one.codes[marks & is_theirs])]] = True

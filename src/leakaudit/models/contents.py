@@ -47,7 +47,7 @@ class Contents:
                 continue
             seen[id(part)] = part
             if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
-                found.arrays += [np.asarray(part)] if part.size else []
+                found.arrays += [np.atleast_1d(np.asarray(part))] if part.size else []
             elif isinstance(part, bytes | bytearray):
                 found.blobs.append(bytes(part))
             else:
@@ -58,6 +58,12 @@ class Contents:
                 if cells := [one for one in held if isinstance(one, CELLS)]:
                     found.lists.append(cells)
         return found
+
+
+def is_a_number(cell: Any) -> bool:
+    """Python's integers can be too large for any array."""
+    is_real = isinstance(cell, float | np.integer | np.floating | np.bool_)
+    return is_real or (isinstance(cell, int) and cell.bit_length() < 128)
 
 
 def held_by(part: Any) -> list[Any]:
@@ -100,7 +106,8 @@ def _unpacked(part: Any) -> Iterator[Any]:
     elif part.ndim > 1:
         yield records.as_pandas(np.asarray(part)) if part.size else None
     else:
-        yield from np.asarray(part).astype(str).flat if part.dtype.kind == "S" else part.flat
+        for cell in np.asarray(part).flat:
+            yield cell.decode(errors="ignore") if part.dtype.kind == "S" else cell
 
 
 def _native_state(part: Any) -> Iterator[Any]:
@@ -112,6 +119,8 @@ def _native_state(part: Any) -> Iterator[Any]:
         if kind.__name__ == "Booster" and hasattr(kind, "get_categories"):
             # XGBoost runs its categories together, so that short ones can't be told apart.
             yield part.get_categories(export_to_arrow=True).to_arrow()
+    elif kind.__module__.startswith("torch.jit") and hasattr(kind, "state_dict"):
+        yield part.state_dict()
     else:
         ways = [getattr(kind, way) for way in ("__reduce_ex__", "__reduce__", "__getstate__")]
         is_custom = ways[1:] != [object.__reduce__, object.__getstate__]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import chain
 from typing import Any
@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from leakaudit.models import records
-from leakaudit.models.contents import Contents
+from leakaudit.models.contents import Contents, is_a_number
 from leakaudit.models.outputs import is_a
 
 Keys = NDArray[np.int64]
 WORD, TOKEN = re.compile(r"\w\w+"), re.compile(r"[\w.@+-]+")
 # Numeric columns are searched one by one up to this many cells, and at least this many columns.
-MOST_CELLS, FEWEST_COLUMNS = 2**20, 16
+MOST_CELLS, FEWEST_COLUMNS = 2**18, 16
 # A shorter text turns up inside other bytes by chance.
 WINDOW = 8
 
@@ -30,7 +30,8 @@ WINDOW = 8
 class Column:
     """Record `owners[i]` has the value `keys[codes[i]]`. `texts` spell those that are text.
 
-    `is_learned` is whether an encoder took its list of them from the data, where that is known.
+    `learned` has the lists that encoders took from this column. It is empty if their categories
+    were declared, and None if no encoder is known to receive the column.
     """
 
     name: str
@@ -38,16 +39,14 @@ class Column:
     codes: NDArray[np.intp]
     keys: Keys
     texts: list[str]
-    is_learned: bool | None = None
+    learned: list[Keys] | None = None
 
 
 def columns_of(X: Any, inputs: list[tuple[Any, Any]]) -> Iterator[Column]:
     """The records' columns and their words, and then what encoders and vectorizers make of them."""
     if not sparse.issparse(X) and len(X.shape) <= 2:
-        table, most = records.as_pandas(X), max(FEWEST_COLUMNS, MOST_CELLS // X.shape[0])
-        kinds = np.array([kind.kind for kind in table.dtypes])
-        numeric = np.r_[np.flatnonzero(np.isin(kinds, ["i", "u"])), np.flatnonzero(kinds == "f")]
-        for at in np.setdiff1d(np.arange(len(kinds)), numeric[most:]):
+        table = records.as_pandas(X)
+        for at in _worth_searching(table):
             yield (whole := column_of(table.columns[at], table.iloc[:, at]))
             if any(" " in text for text in whole.texts):
                 words = [WORD.findall(text) for text in whole.texts]
@@ -58,13 +57,29 @@ def columns_of(X: Any, inputs: list[tuple[Any, Any]]) -> Iterator[Column]:
             if is_a(part, "CountVectorizer") and hasattr(part, "vocabulary_") and view.ndim == 1:
                 terms = list(map(part.build_analyzer(), view))
                 name = getattr(view, "name", 0)
-                yield _terms(name, np.arange(len(terms)), terms, part.vocabulary is None)
+                column = _terms(name, np.arange(len(terms)), terms)
+                yield _encoded(column, list(part.vocabulary_), part.vocabulary is None)
             elif is_a(part, "_BaseEncoder") and len(part.categories_) == view.shape[1]:
-                for name, cells in records.as_pandas(view).items():
-                    yield column_of(name, cells, isinstance(part.categories, str))
+                table, is_learned = records.as_pandas(view), isinstance(part.categories, str)
+                for (name, cells), known in zip(table.items(), part.categories_, strict=True):
+                    yield _encoded(column_of(name, cells), known, is_learned)
 
 
-def column_of(name: Any, cells: "pd.Series[Any]", is_learned: bool | None = None) -> Column:
+def _worth_searching(table: pd.DataFrame) -> NDArray[np.intp]:
+    """Every column but the numeric ones past the limit. Ids and codes are whole, and varied."""
+    numeric = np.flatnonzero([kind.kind in "biuf" for kind in table.dtypes])
+    sample = np.sort(table.iloc[:256, numeric].to_numpy(np.float64, na_value=0), axis=0)
+    variety = (sample[1:] != sample[:-1]).sum(axis=0)
+    order = np.argsort(-variety * (1 + 9 * (sample == np.rint(sample)).all(axis=0)), kind="stable")
+    left_out = numeric[order[max(FEWEST_COLUMNS, MOST_CELLS // len(table)) :]]
+    return np.setdiff1d(np.arange(table.shape[1]), left_out)
+
+
+def _encoded(column: Column, known: Any, is_learned: bool) -> Column:
+    return replace(column, learned=[column_of("", pd.Series(known)).keys] if is_learned else [])
+
+
+def column_of(name: Any, cells: "pd.Series[Any]") -> Column:
     owners = np.flatnonzero(cells.notna())
     cells = cells.iloc[owners]
     try:
@@ -75,15 +90,13 @@ def column_of(name: Any, cells: "pd.Series[Any]", is_learned: bool | None = None
     texts = [] if values.dtype.kind in "biuf" else [_text(value) for value in values]
     keys, first, merged = np.unique(_keys(values), return_index=True, return_inverse=True)
     texts = [texts[at] for at in first] if texts else []
-    return Column(str(name), owners, merged[codes], keys, texts, is_learned)
+    return Column(str(name), owners, merged[codes], keys, texts)
 
 
-def _terms(
-    name: Any, owners: NDArray[np.intp], terms: list[list[str]], is_learned: bool | None = None
-) -> Column:
+def _terms(name: Any, owners: NDArray[np.intp], terms: list[list[str]]) -> Column:
     flat = column_of(name, pd.Series(list(chain.from_iterable(terms)), dtype=object))
     owners = np.repeat(owners, list(map(len, terms)))[flat.owners]
-    return Column(flat.name, owners, flat.codes, flat.keys, flat.texts, is_learned)
+    return Column(flat.name, owners, flat.codes, flat.keys, flat.texts)
 
 
 def _text(cell: Any) -> str:
@@ -100,9 +113,7 @@ def _keys(values: NDArray[Any]) -> Keys:
             exact = values.astype(np.float64).ravel()
             rounded = np.where(exact == np.rint(exact), exact, exact.astype(np.float32))
             return (rounded + 0.0).view(np.int64)
-    is_number = np.array(
-        [isinstance(v, int | float | np.number) and abs(v) < 1e300 for v in values]
-    )
+    is_number = np.array(list(map(is_a_number, values)))
     keys = np.array([hash(_text(value)) for value in values], dtype=np.int64)
     if is_number.any():
         keys[is_number] = _keys(values[is_number].astype(np.float64))

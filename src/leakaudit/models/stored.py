@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 from leakaudit.models import records
 from leakaudit.models.boosters import library_of
-from leakaudit.models.contents import Contents
+from leakaudit.models.contents import Contents, is_a_number
 from leakaudit.models.onnx_graph import OnnxModel
 from leakaudit.models.outputs import is_a
 from leakaudit.models.views import inputs_of
@@ -82,10 +82,10 @@ def stored_rows(
 def _tables(contents: Contents) -> Iterator[Any]:
     """Lists or vectors of one length may be the rows or the columns of a table."""
     yield from (table for table in contents.tables if table.ndim == 2 and all(table.shape))
-    yield from (array for array in contents.arrays if array.ndim)
-    by_shape = defaultdict(list)
+    yield from contents.arrays
+    by_shape: dict[tuple[int, bool], list[Any]] = defaultdict(list)
     for array in contents.arrays:
-        if array.ndim == 1 or array.ndim > 2 or len(array) == 1:
+        if array.ndim != 2 or len(array) == 1:
             by_shape[array.size, True].append(array.ravel())
     for cells in contents.lists:
         by_shape[len(cells), False].append(cells)
@@ -135,8 +135,7 @@ def _plain(cell: Any) -> Any:
 
 
 def _number(cell: Any) -> float:
-    is_number = isinstance(cell, int | float | np.number) and abs(cell) < 1e30
-    return float(cell) if is_number else float(zlib.crc32(ascii(str(cell)).encode()))
+    return float(cell) if is_a_number(cell) else float(zlib.crc32(ascii(str(cell)).encode()))
 
 
 def _matches(view: Any, tables: list[Any]) -> Iterator[NDArray[np.bool_]]:
