@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import joblib
 import numpy as np
@@ -81,20 +82,24 @@ def test_parquet_gzip_and_xlsx(tmp_path):
         (CLEAN.replace("weight", "mass"), "'weight' are missing. It has 'age', 'mass'"),
         (CLEAN.replace("country", "age"), "'age' is there 2 times"),
         (CLEAN + "40,70\n", r"Row 201 has 2 cell\(s\)"),
-        (CLEAN + "forty,70,FR,2139,ill\n", "Row 201 has 'forty' in the numeric column 'age'"),
-        (CLEAN + '40,"1,234",FR,2139,ill\n', "Row 201 has '1,234'"),
+        (
+            CLEAN + "forty,70,FR,2139,ill\n",
+            "Row 201 has an unclear cell in the numeric column 'age'",
+        ),
+        (CLEAN + '40,"1,234",FR,2139,ill\n', "Row 201 has a cell of the form 9,999 in"),
         (
             TABLE.to_csv(index=False, sep=";", decimal=",") + "40;1.234;FR;2139;ill\n",
-            "Row 201 has '1.234'",
+            "Row 201 has a cell of the form 9.999 in",
         ),
-        (CLEAN.replace("Côte", "Кот").encode("cp1251"), "Save it as UTF-8"),
+        (CLEAN.replace("Côte", "Кот").encode("cp1251"), r"Row \d+ .* 'country'.* UTF-8"),
         (bytes(range(256)) * 9, "not a text file"),
     ],
     ids=lambda _: "",
 )
 def test_unclear_files_get_a_message(tmp_path, content, message):
-    with pytest.raises(InputError, match=f"rows.csv.*{message}"):
+    with pytest.raises(InputError, match=f"rows.csv.*{message}") as error:
         read(tmp_path, content)
+    assert not re.search("forty|1[.,]234|Êîò", str(error.value))
 
 
 def test_floats_are_read_exactly_for_a_model_without_column_names(tmp_path):

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import os
+import re
 import resource
 import subprocess
 import sys
@@ -111,21 +112,37 @@ UNCLEAR = {
     "No line names the column": CLEAN.partition("\n")[2],
     "Row 61 has 2 cell": CLEAN + "40,F\n",
     "Row 61 opens a quote": CLEAN + '40,F,1,2000-01-01,flu,1,1,"Bern\n',
-    "row of totals": CLEAN + "Total,,,,,,99,\n",
-    "like a row of units or": CLEAN.replace("\n", "\nyears,,,,,kg,,\n", 1),
+    "Row 61 starts like a row of totals": CLEAN + "Total,,,,,,99,\n",
+    "Row 1 has a word above the numbers of column 1, like a row of units": CLEAN.replace(
+        "\n", "\nyears,,,,,kg,,\n", 1
+    ),
     "only dashes": CLEAN.replace("\n", "\n-,,,,,-,-,\n", 1),
-    "Save it as UTF-8": CLEAN.replace("Zürich", "Москва").encode("cp1251"),
-    "'81 kg' in the numeric column 'weight'": CLEAN + "40,F,1,2000-01-01,flu,81 kg,1,Bern\n",
-    "lacks its century": dated("%d/%m/%y"),
-    "day and month could be swapped": dated("%m/01/%Y"),
-    "'1,234' in the numeric column 'age'": CLEAN + '"1,234",F,1,2000-01-01,flu,81,1,Bern\n',
+    "Row 1 .* 'town'.* Save it as UTF-8": CLEAN.replace("Zürich", "Москва").encode("cp1251"),
+    "Row 61 has an unclear cell in the numeric column 'weight'": CLEAN
+    + "40,F,1,2000-01-01,flu,81 kg,1,Bern\n",
+    "Row 1 has a cell of the form 99/99/99 in .* lacks its century": dated("%d/%m/%y"),
+    "form 99/99/9999 in .* day and month could be swapped": dated("%m/01/%Y"),
+    "Row 61 .* form 9,999 in the numeric column 'age'": CLEAN
+    + '"1,234",F,1,2000-01-01,flu,81,1,Bern\n',
 }
 
 
 @pytest.mark.parametrize("message", UNCLEAR)
 def test_an_unclear_file_gets_a_message(tmp_path, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as error:
         anonymize(saved(tmp_path, UNCLEAR[message]), quasi=list(TABLE))
+    said = str(error.value).removeprefix(str(tmp_path))
+    assert not re.search("Total|years|kg|Ìîñêâà|1,234|[0-8]/|/[0-8]|flu", said)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [("Ann,41\nBo,52", "a number or date"), ("Ann,flu\nBo,flu", "a value that comes again")],
+)
+def test_a_record_in_place_of_the_header_is_not_quoted(tmp_path, rows, cause):
+    with pytest.raises(InputError, match=f"Line 1 .* since column 2 has {cause}") as error:
+        audit_table(saved(tmp_path, rows))
+    assert not re.search("Ann|41|flu", str(error.value).removeprefix(str(tmp_path)))
 
 
 @pytest.mark.parametrize(

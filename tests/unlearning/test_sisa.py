@@ -300,7 +300,7 @@ def test_bad_requests_are_refused_whole():
     X[1], y[1] = X[0], y[0]
     model = SISA(GaussianNB()).fit(X, y, ids=range(100))
     for request, message in {
-        lambda: model.forget([1, 1000]): "no row with the id '1000'",
+        lambda: model.forget([1, 1000]): r"^(?!.*1000).*no row for 1 of the 2 ids.* number 2 in",
         lambda: model.forget(range(100)): "every row",
         lambda: forget(model, (X[5:7] + 1, y[5:7])): "not among the model's",
         lambda: forget(model, take(rows, [0])): "equal rows with other ids",

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from leakaudit.errors import InputError, listing
 from leakaudit.io.limits import check_width
+from leakaudit.io.unclear import NUMERAL
 from leakaudit.spellings import MISSING, spelling
 
 HEADER_WITHIN = 50
 ROWS_SEEN = 2 * HEADER_WITHIN
-NUMERAL = re.compile(r"[+-]?\d[\d.,:/ -]*")
 ADD_NAMES = "add a header line, or name every column in order with --names"
 
 Rows = Sequence[Sequence[str]]
@@ -111,9 +111,10 @@ def _likely_header_row(rows: Rows) -> int:
     for column, cell in enumerate(rows[at]):
         repeated = any(rows[other][column] == cell for other in below if rows[other] != rows[at])
         if cell.strip() and (repeated or NUMERAL.fullmatch(cell.strip())):
+            cause = "a value that comes again below" if repeated else "a number or date"
             raise InputError(
-                f"Its first row, {listing(rows[at])}, looks like a record. Name the columns to"
-                f" read, {ADD_NAMES}."
+                f"Line {at + 1} looks like a record, since column {column + 1} has {cause}. Name"
+                f" the columns to read, {ADD_NAMES}."
             )
     return at
 
@@ -129,8 +130,9 @@ def _refuse_units(records: Rows) -> None:
     below = {at: {row[at] for row in rest if len(row) > at} - {""} for at in words}
     if any(cell in below[at] or re.search(r"\d", cell) for at, cell in words.items()):
         return
-    if any(cells and all(map(NUMERAL.fullmatch, cells)) for cells in below.values()):
-        raise InputError(
-            f"Row 1 reads {listing(words.values())} above numbers, like a row of units or a second"
-            " header. Remove that row."
-        )
+    for at, cells in below.items():
+        if cells and all(map(NUMERAL.fullmatch, cells)):
+            raise InputError(
+                f"Row 1 has a word above the numbers of column {at + 1}, like a row of units or a"
+                " second header. Remove that row."
+            )

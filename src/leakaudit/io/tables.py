@@ -16,7 +16,7 @@ import pyarrow as pa
 from pyarrow import compute
 
 from leakaudit.errors import InputError, listing
-from leakaudit.io.batches import Cells
+from leakaudit.io.batches import TEXT, Cells
 from leakaudit.io.cells import Column, convert
 from leakaudit.io.delimited import open_delimited
 from leakaudit.io.header import Layout
@@ -124,13 +124,13 @@ def find_columns(present: Sequence[str], wanted: Collection[str], others: bool) 
 def refuse_garbled(table: pd.DataFrame, columns: Mapping[str, Column]) -> None:
     """Refuse text in another script that was garbled by being read as Windows-1252."""
     for name, column in columns.items():
-        noise = r"[^\0-~]{4}" if column.free_text else r"[^\0-~]"
-        for value in table[name].unique() if column != Column() else ():
-            if re.search(noise, str(value)) and value not in column.categories:
-                raise InputError(
-                    f"The column {name!r} reads {str(value)[:40]!r}, and the file's encoding is "
-                    "uncertain. Save it as UTF-8."
-                )
+        noise = r"[^\x00-~]{4}" if column.free_text else r"[^\x00-~]"
+        found = table[name][table[name].astype(TEXT).str.contains(noise, na=False)]
+        if column != Column() and len(found := found[~found.isin(column.categories)]):
+            raise InputError(
+                f"Row {found.index[0]} has what may be garbled text in the column {name!r}, and"
+                " the file's encoding is uncertain. Save it as UTF-8."
+            )
 
 
 def _read_parquet_table(path: Path, columns: Collection[str], others: bool) -> pd.DataFrame:
@@ -164,7 +164,7 @@ def _records(cells: Cells, bare: bool) -> Iterator[pd.DataFrame]:
         raise InputError(NO_ROWS)
     label = last.iloc[-1, 0]
     if not bare and TOTALS.fullmatch(str(label).strip()) and (last.iloc[:, 0] == label).sum() == 1:
-        raise InputError(f"Row {last.index[-1]} starts with {label!r}. Remove the row of totals.")
+        raise InputError(f"Row {last.index[-1]} starts like a row of totals. Remove that row.")
 
 
 def _drop_copies_of(batch: pd.DataFrame, row: Sequence[str]) -> pd.DataFrame:

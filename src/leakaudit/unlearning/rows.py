@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from leakaudit.errors import InputError, listing
+from leakaudit.errors import InputError
 from leakaudit.models import records
 from leakaudit.models.features import is_numeric
 from leakaudit.unlearning.folder import Files, new_token
@@ -209,12 +209,14 @@ def occurrences(content: Hashes) -> Hashes:
 
 def marked_by_id(parts: Sequence[Rows], ids: Any) -> NDArray[np.bool_]:
     """Mark the rows with these ids, through all of `parts` in turn."""
-    wanted = set(as_ids(ids))
+    wanted = set(given := as_ids(ids))
     found = [wanted & part.id_set for part in parts]
-    if unknown := sorted(wanted.difference(*found)):
+    if unknown := wanted.difference(*found):
+        first = next(at for at, name in enumerate(given, 1) if name in unknown)
         raise InputError(
-            f"The model has no row with the id {listing(unknown, 5)}, so nothing was forgotten."
-            " Check the spelling, and leave out any that are forgotten already."
+            f"The model has no row for {len(unknown)} of the {len(wanted)} ids, so nothing was"
+            f" forgotten. The first is number {first} in the order given. Check the spelling, and"
+            " leave out any that are forgotten already."
         )
     marks = [
         pd.Index(part.ids, dtype=object).isin(own) if own else np.zeros(len(part), bool)

@@ -1,6 +1,6 @@
 """A table that fits in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from leakaudit.errors import InputError
+from leakaudit.io.batches import Cells
 from leakaudit.io.cells import Column
 from leakaudit.io.header import Layout
 from leakaudit.io.parquet import is_parquet, parquet_shape, read_parquet
@@ -115,8 +116,13 @@ def parquet_names(path: Path) -> tuple[list[str], list[str]]:
     return stored, name_unnamed(names)
 
 
-def check_encoding(sample: pd.DataFrame) -> None:
-    refuse_garbled(sample, dict.fromkeys(sample.columns, Column(free_text=True)))
+def checked_batches(cells: Cells, kept: dict[int, str]) -> Iterator[pd.DataFrame]:
+    """Yield the `kept` columns of each batch, unless their text is garbled."""
+    as_text = dict.fromkeys(kept.values(), Column(free_text=True))
+    for batch in (whole.iloc[:, list(kept)] for whole in cells.batches):
+        if not cells.is_unicode:
+            refuse_garbled(batch.set_axis(list(as_text), axis="columns"), as_text)
+        yield batch
 
 
 def _load_parquet(path: Path, layout: Layout, others: bool) -> Loaded:
@@ -131,14 +137,12 @@ def _load_text(path: Path, layout: Layout, others: bool) -> Loaded:
     with open_cells(path, layout) as cells:
         present = name_unnamed(cells.names)
         kept = find_columns(present, layout.wanted, others)
-        frame = _renamed(pd.concat([batch.iloc[:, list(kept)] for batch in cells.batches]), kept)
+        frame = _renamed(pd.concat(checked_batches(cells, kept)), kept)
         # Separators at the ends of lines make columns with neither a name nor a value.
         unnamed = [name for at, name in enumerate(present) if not cells.names[at]]
         empty = [n for n in unnamed if n not in frame or not np.any(frame[n].str.strip() != "")]
         columns = [name for name in _all(present, kept) if name not in empty]
         loaded = Loaded(frame.drop(columns=empty, errors="ignore"), columns, is_text=True)
-        if not cells.is_unicode:
-            check_encoding(loaded.sample)
     loaded.other_sheets = cells.other_sheets
     return loaded
 

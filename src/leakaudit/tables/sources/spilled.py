@@ -32,7 +32,7 @@ from leakaudit.tables.sources.base import (
     name_unnamed,
 )
 from leakaudit.tables.sources.buckets import Buckets
-from leakaudit.tables.sources.memory import check_encoding, from_arrow, parquet_names
+from leakaudit.tables.sources.memory import checked_batches, from_arrow, parquet_names
 
 ROWS_IN_A_PART = 1_000_000
 SETTINGS: dict[str, str | bool | int | float | list[str]] = {
@@ -71,7 +71,7 @@ class Spilled(Source):
     ) -> None:
         self.path, self._database, self._folder = path, database, folder
         rows = folder / "rows.parquet"
-        is_unicode, unnamed = True, []
+        unnamed = []
         if is_parquet(path):
             with reading(path):
                 kept = find_columns(parquet_names(path)[1], layout.wanted, True)
@@ -80,8 +80,7 @@ class Spilled(Source):
         else:
             with open_cells(path, layout, any_size=True) as cells:
                 kept = find_columns(name_unnamed(cells.names), layout.wanted, True)
-                _write(cells.batches, rows)
-            is_unicode = cells.is_unicode
+                _write(checked_batches(cells, kept), rows)
             unnamed = [kept[at] for at, name in enumerate(cells.names) if not name]
         self._column = {name: f"c{at}" for at, name in kept.items()}
         self._rows = parquet.read_metadata(rows).num_rows
@@ -94,9 +93,6 @@ class Spilled(Source):
             empty = [name for name in unnamed if (self.sample[name].str.strip() == "").all()]
             self.sample = self.sample.drop(columns=empty)
             self.decimal_commas = has_decimal_commas(self.sample)
-        if not is_unicode:
-            with reading(path):
-                check_encoding(self.sample)
 
     def encode(self, columns: Columns, person: str | None) -> Encoded:
         domains, counts, selected, joins = {}, {}, [], []
