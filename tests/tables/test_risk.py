@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leakaudit import InputError, Report, audit_table
+from leakaudit.tables.coding import Reading, code
 from leakaudit.tables.groups import group
 from leakaudit.tables.risk import drivers
 from tests.tables import naive
@@ -166,11 +167,19 @@ def test_large_classes_still_leak_if_all_have_one_value():
 
 
 @pytest.mark.parametrize("blank", [None, "", " ", "?", "NA", "n/a", "NULL"])
-def test_a_blank_adds_no_diversity(blank):
-    cells = ["hiv"] * 9 + [blank] + ["flu", "none"] * 5
+@pytest.mark.parametrize("kind", [None, pd.CategoricalDtype(ordered=True)])
+def test_a_blank_adds_no_diversity(blank, kind):
+    cells = pd.Series(["hiv"] * 9 + [blank] + ["flu", "none"] * 5, dtype=kind)
     table = pd.DataFrame({"x": np.repeat([1, 2], 10), "s": cells})
     report = audit_table(table, quasi="x", sensitive="s", l=2)
     assert (report.verdict, values(report)["l"], values(report)["homogeneous"]) == ("leak", 1, 10)
+
+
+def test_ordered_categories_keep_their_order_around_a_blank():
+    order = ["9", "", "low", "NA", "10"]
+    coded = code(pd.Series(pd.Categorical(order[::-1], order, True)), Reading(folded=True))
+    assert coded.domain.values.tolist() == ["9", "low", "10"]
+    assert coded.codes.tolist() == [2, 3, 1, 3, 0]
 
 
 def test_each_threshold_is_a_rule_with_its_own_result():

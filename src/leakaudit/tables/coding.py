@@ -134,23 +134,23 @@ def domain_of(
     name, unclear = str(cells.name), None
     given_order = isinstance(cells.dtype, pd.CategoricalDtype) and bool(cells.dtype.ordered)
     values = _plain(cells, as_stored=reading is None)
-    if given_order and values.dtype == TEXT:
-        ranks = cells.cat.codes.to_numpy()
-        codes = np.append(np.argsort(np.argsort(ranks)), len(ranks)).astype(np.int32)
-        in_order = pd.Index(values.iloc[np.argsort(ranks)])
-        return Domain(name, in_order, has_missing, has_given_order=True), codes
+    given_order &= values.dtype == TEXT
     if reading and values.dtype == TEXT:
-        values = tidied(values)
+        values, is_typed = tidied(values), reading.typed and not given_order
         try:
-            values = typed(values, reading.decimal_commas) if reading.typed else values
+            values = typed(values, reading.decimal_commas) if is_typed else values
         except UnclearCell as cell:
             unclear = cell
         if reading.folded and values.dtype == TEXT:
             values = _one_spelling(values)
     positions, ordered = pd.factorize(values, sort=True)
+    if given_order:
+        ordered = pd.Index(values.iloc[cells.cat.codes.argsort()].dropna().unique())
+        positions = ordered.get_indexer(pd.Index(values))
     index = pd.Index(ordered.to_numpy(np.int64) if ordered.dtype == "Int64" else ordered)
     positions = np.append(positions, -1)
-    domain = Domain(name, index, has_missing or bool(positions[:-1].min(initial=0) < 0), unclear)
+    has_missing |= bool(positions[:-1].min(initial=0) < 0)
+    domain = Domain(name, index, has_missing, unclear, given_order)
     return domain, np.where(positions < 0, len(index), positions).astype(np.int32)
 
 
