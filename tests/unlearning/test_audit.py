@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer
+from sklearn.tree import ExtraTreeClassifier
 
 from leakaudit import SISA, CertifiedLinear, InputError, Report, audit_unlearning, forget
 from leakaudit.findings import ALPHA
@@ -19,7 +20,7 @@ from leakaudit.unlearning.verification import significance
 from leakaudit.unlearning.verification.options import TEST_SHARE
 from studies.credit import population
 from tests.synthetic import forest, people, people_pipeline, records
-from tests.unlearning.helpers import audit, failed, parted, statuses, take
+from tests.unlearning.helpers import audit, failed, parted, statuses, take, without
 
 LEVEL = TEST_SHARE * ALPHA
 MEMBERS, SETS = parted(records(700), 60, 400)
@@ -78,6 +79,26 @@ def test_flipping_the_labels_of_the_forgotten_rows_fails(before, claimed):
     report = audit(before, erased(before, flip_labels), SETS, unlearn=claimed, shadows=16)
     assert 2 in failed(report)
     assert 1 not in failed(report)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("last", [2400, 1450], ids=["some unseen", "two unseen"])
+def test_a_rare_class_that_is_left_remembered_is_not_averaged_away(seed, last):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(2400, 6)), rng.choice(["Ann Abel", "Bo Berg"], 2400)
+    y[:last:25] = "Cy Cole"
+    members, sets = parted((X, y), 300, 1400)
+    kept = without(members, np.flatnonzero(y[:300] != "Cy Cole"))
+    before, after = (ExtraTreeClassifier(random_state=seed).fit(*rows) for rows in (members, kept))
+    report = audit(before, after, sets, unlearn="retrain", shadows=16)
+    (found,) = (one for one in report.findings if one.code == "unlearning.remembered")
+    assert (found.status, report.severity) == ("leak", "high")
+    (worst,) = (one for name, one in found.estimates.items() if name.startswith("worst_class"))
+    assert found.estimates["lira.tpr@0.01"].value < 0.1
+    assert worst.value > 0.9
+    assert "most exposed class, number 3" in report.summary.found
+    assert report.private["forgotten.csv"]["class_number"].eq(3).sum() == 12
+    assert "Cole" not in report.to_html()
 
 
 def test_only_shadows_that_run_the_procedure_see_a_trace_of_its_own_making():

@@ -93,6 +93,18 @@ class Case:
         hashes = self.everyone.hashes
         return np.isin(hashes[~self.is_retained], hashes[self.is_retained])
 
+    @cached_property
+    def by_class(self) -> dict[int, NDArray[np.bool_]]:
+        """Mark the suspects to compare, for each class that has 10 or more forgotten rows.
+
+        They are the class's own, with all the unseen ones if it has too few of those.
+        """
+        labels, unseen, marks = self.everyone.labels[self.suspects], ~self.is_forgotten, {}
+        for label in np.flatnonzero(np.bincount(labels[~unseen]) >= SMALLEST_GROUP):
+            own = labels == label
+            marks[int(label)] = own if own[unseen].sum() >= SMALLEST_GROUP else own | unseen
+        return {} if self.everyone.regression else marks
+
     @property
     def can_publish(self) -> bool:
         """Whether the forgotten rows are enough for figures about them."""

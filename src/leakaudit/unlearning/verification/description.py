@@ -75,6 +75,8 @@ def _stored_rows(stored: StoredRows) -> Finding:
 def _by_forgotten_row(result: UnlearningResult) -> pd.DataFrame:
     case, rows = result.case, result.case.forgotten
     table = pd.DataFrame({"row": rows, "index": case.index.map(str)})
+    if not case.everyone.regression:
+        table["class_number"] = case.everyone.labels[rows] + 1
     if result.tests and result.references:
         for name, scores in result.tests.scores.items():
             unseen, own = np.sort(scores[~case.is_forgotten]), scores[np.argsort(case.suspects)]

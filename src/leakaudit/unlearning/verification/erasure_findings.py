@@ -1,15 +1,18 @@
 """The tests of erasure and the comparison of the two models, in words and figures."""
 
 from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 
+from leakaudit.core.conclusion import severity_of
 from leakaudit.core.description import Description, Metric
 from leakaudit.findings import (
     ALPHA,
     SMALLEST_GROUP,
     Estimate,
     Finding,
+    Severity,
     SignificanceTest,
     Status,
     leak_if,
@@ -78,10 +81,8 @@ class ErasureDescriber:
     def __init__(self, result: UnlearningResult, tests: ErasureTests) -> None:
         self._result, self._case, self._tests = result, result.case, tests
         self._fpr = figures.quoted_fpr(int((~self._case.is_forgotten).sum()))
-        self._tpr_name, self._at = (
-            figures.tpr_name(self._fpr),
-            f"at {numbers.percent(self._fpr)} FPR",
-        )
+        self._tpr_name = figures.tpr_name(self._fpr)
+        self._at = f"at {numbers.percent(self._fpr)} FPR"
         self._unit = "deviations of the label" if self._case.everyone.regression else "log-odds"
         rocs = {
             name: self._roc(own) for name, own in tests.scores.items() if self._case.can_publish
@@ -169,9 +170,31 @@ class ErasureDescriber:
             )
         return sentences, estimates
 
+    def _with_class(self, whole: Finding, label: int, attack: str) -> Finding:
+        """A class's label can be a person's name, so only its number is shown."""
+        among = self._case.by_class[label]
+        roc = Roc.of(self._tests.scores[attack][among], self._case.is_forgotten[among])
+        fpr = figures.quoted_fpr(roc.n_nonmembers)
+        tpr = figures.tpr_figure(fpr).estimate(roc)
+        sentence = (
+            f" In the most exposed class, number {label + 1} in private/forgotten.csv, an attack"
+            f" picks out {numbers.value(tpr)} of the forgotten rows at {numbers.percent(fpr)} FPR."
+        )
+        finding = replace(
+            whole,
+            detail=whole.detail + sentence,
+            summary=whole.summary and whole.summary + sentence,
+            estimates=whole.estimates | {f"worst_class.{figures.tpr_name(fpr)}": tpr},
+        )
+        # The leak is graded by the whole or by the class, whichever is graver.
+        both = finding, replace(finding, exposure=tpr)
+        return max(both, key=lambda one: get_args(Severity).index(severity_of(one, False)))
+
     def _of_test(self, test: str) -> Finding:
         tests, split = self._tests, self._result.split
         finding = self._finding(test, tests.after, HOLDS_NEW)
+        if test in tests.after.worst:
+            finding = self._with_class(finding, *tests.after.worst[test])
         # Test 3 needs the right recipe. The others need that, or else sets that are alike.
         needs_recipe = test == "different" or (split is not None and split.shifted)
         if finding.status == Status.LEAK and needs_recipe and not tests.recipe_fits:

@@ -1,7 +1,7 @@
 """The tests of erasure, run alike on the audited model and on the controls."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,19 +20,22 @@ from leakaudit.unlearning.verification.training import ROUNDING, Pairs, Referenc
 TESTS = "remembered", "overdone", "different"
 # A loss is far too high at this multiple of the 99th percentile for rows that were never seen.
 FAR = 2
+ALL = slice(None)
 
 
 @dataclass(frozen=True)
 class Result:
     """One model's `p` by test, its scores by attack, and its outputs' offsets on the other rows.
 
-    `high_loss` marks the suspects whose loss is far too high.
+    `high_loss` marks the suspects whose loss is far too high. `worst` is, by test, the class whose
+    forgotten rows stand out most, and the attack that shows it.
     """
 
     p: dict[str, float]
     scores: dict[str, Values]
     gaps: dict[str, Values]
     high_loss: NDArray[np.bool_]
+    worst: dict[str, tuple[int, str]] = field(default_factory=dict)
 
     def fails(self, *tests: str) -> bool:
         """Whether it fails any of these tests, or by default any of the three."""
@@ -122,8 +125,8 @@ class Tester:
     def _negligible(self, untouched: Values, retrained: Values) -> float:
         return max(self._tolerance * float(significance.distance(untouched, retrained)), ROUNDING)
 
-    def _split_p_value(self, scores: Values) -> float:
-        return significance.split_p_value(scores, self._case.is_forgotten)
+    def _split_p_value(self, scores: Values, among: NDArray[np.bool_] | slice = ALL) -> float:
+        return significance.split_p_value(scores[among], self._case.is_forgotten[among])
 
     def _attacked(self, phi: Values) -> Result:
         """Run tests 1 and 2, before they are calibrated on the retrained models."""
@@ -137,7 +140,17 @@ class Tester:
             marked = np.where(is_forgotten, high_loss, self._usually_high)
             each["overdone"].append(excess_p_value(marked, is_forgotten))
         p = {test: min(1.0, min(values) * len(values)) for test, values in each.items()}
-        return Result(p, scores, {}, high_loss)
+        worst = {}
+        for test, attacks in tests.items() if self._case.by_class else ():
+            within = {
+                (label, name): self._split_p_value(scores[name], among)
+                for label, among in self._case.by_class.items()
+                for name in attacks
+            }
+            worst[test] = min(within, key=within.__getitem__)
+            # The whole has half of the test's error rate, and the classes share the other half.
+            p[test] = min(1.0, 2 * p[test], 2 * within[worst[test]] * len(within))
+        return Result(p, scores, {}, high_loss, worst)
 
     def _result(
         self, phi: Values, replica: Sequence[int] = (), retrained: Sequence[int] = ()
@@ -162,7 +175,7 @@ class Tester:
         gaps: dict[str, Values] = {
             name: (own - centre)[rows] for name, rows in self._groups.items()
         }
-        return Result(p, raw.scores, gaps, raw.high_loss)
+        return replace(raw, p=p, gaps=gaps)
 
     def _comparison(self, before: Values, after: Values) -> Result:
         """Test the change, calibrated on pairs of retrained models, which differ in no row."""
