@@ -133,14 +133,18 @@ def refuse_garbled(table: pd.DataFrame, columns: Mapping[str, Column]) -> None:
             )
 
 
+def parquet_names(path: Path) -> tuple[list[str], list[str]]:
+    """Return the columns' stored names, and the same with pandas' unnamed index left blank."""
+    rows, stored = parquet_shape(path)
+    if not rows:
+        raise InputError(NO_ROWS)
+    return stored, ["" if name.startswith("__index_level_") else name for name in stored]
+
+
 def _read_parquet_table(path: Path, columns: Collection[str], others: bool) -> pd.DataFrame:
     with reading(path):
-        rows, present = parquet_shape(path)
-        # pandas stores an unnamed index as a column.
-        named = ["" if name.startswith("__index_level_") else name for name in present]
+        present, named = parquet_names(path)
         kept = find_columns(named, columns, others)
-        if not rows:
-            raise InputError(NO_ROWS)
         stored = [present[at] for at in kept]
         table: pd.DataFrame = read_parquet(path, stored).to_pandas()
     if others:
@@ -148,7 +152,7 @@ def _read_parquet_table(path: Path, columns: Collection[str], others: bool) -> p
         kept = {at: name for at, name in kept.items() if name not in index}
     table = table.reset_index(drop=not set(stored) & set(table.index.names)).rename(columns=str)
     table = table[[present[at] for at in kept]].set_axis(list(kept.values()), axis="columns")
-    return table.set_axis(pd.RangeIndex(1, rows + 1))
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1))
 
 
 def _records(cells: Cells, bare: bool) -> Iterator[pd.DataFrame]:

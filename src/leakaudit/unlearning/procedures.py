@@ -50,10 +50,8 @@ class Retrain(Procedure):
     title = "retraining"
 
     def __call__(self, model: Any, forgotten: Labelled, retained: Labelled, seed: int = 0) -> Any:
-        trainer, (X, y) = (
-            Trainer.of(own_recipe(model) if self.train is None else self.train),
-            retained,
-        )
+        trainer = Trainer.of(own_recipe(model) if self.train is None else self.train)
+        X, y = retained
         X = take_without_trace(X, np.arange(len(y)))
         if trainer.kind != "estimator":
             return trainer.fit(X, y, seed)

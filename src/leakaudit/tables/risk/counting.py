@@ -120,11 +120,8 @@ class _Classes:
         return Groups(of, groups.count).sizes(weights)
 
     def _measure(self, plan: Plan, key: str, values: Integers, shares: Floats) -> None:
-        pairs, column, limits = (
-            group([self.groups.of, values]),
-            plan.sensitive[key],
-            plan.thresholds,
-        )
+        column, limits = plan.sensitive[key], plan.thresholds
+        pairs = group([self.groups.of, values])
         rows = pairs.example
         counts = ValueCounts(self.groups.of[rows], values[rows], self._people_in(pairs))
         is_filled = values != column.blank

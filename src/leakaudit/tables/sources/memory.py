@@ -14,8 +14,8 @@ from leakaudit.errors import InputError
 from leakaudit.io.batches import Cells
 from leakaudit.io.cells import Column
 from leakaudit.io.header import Layout
-from leakaudit.io.parquet import is_parquet, parquet_shape, read_parquet
-from leakaudit.io.tables import NO_ROWS, find_columns, open_cells, reading, refuse_garbled
+from leakaudit.io.parquet import is_parquet, read_parquet
+from leakaudit.io.tables import find_columns, open_cells, parquet_names, reading, refuse_garbled
 from leakaudit.io.values import matching
 from leakaudit.tables.coding import Coded, Reading, code
 from leakaudit.tables.sources.base import (
@@ -107,15 +107,6 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
     return frame
 
 
-def parquet_names(path: Path) -> tuple[list[str], list[str]]:
-    """Return the columns' names as they are stored, and as a user would give them."""
-    rows, stored = parquet_shape(path)
-    if not rows:
-        raise InputError(NO_ROWS)
-    names = ["" if name.startswith("__index_level_") else name for name in stored]
-    return stored, name_unnamed(names)
-
-
 def checked_batches(cells: Cells, kept: dict[int, str]) -> Iterator[pd.DataFrame]:
     """Yield the `kept` columns of each batch, unless their text is garbled."""
     as_text = dict.fromkeys(kept.values(), Column(free_text=True))
@@ -127,8 +118,8 @@ def checked_batches(cells: Cells, kept: dict[int, str]) -> Iterator[pd.DataFrame
 
 def _load_parquet(path: Path, layout: Layout, others: bool) -> Loaded:
     with reading(path):
-        stored, present = parquet_names(path)
-        kept = find_columns(present, layout.wanted, others)
+        stored, named = parquet_names(path)
+        kept = find_columns(present := name_unnamed(named), layout.wanted, others)
         table = read_parquet(path, [stored[at] for at in kept], packed=True)
     return Loaded(_renamed(from_arrow(table), kept), _all(present, kept))
 

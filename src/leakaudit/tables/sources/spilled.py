@@ -15,7 +15,7 @@ from leakaudit.errors import InputError
 from leakaudit.io.batches import TEXT
 from leakaudit.io.header import Layout
 from leakaudit.io.parquet import is_parquet
-from leakaudit.io.tables import find_columns, open_cells, reading
+from leakaudit.io.tables import find_columns, open_cells, parquet_names, reading
 from leakaudit.io.values import PADDING
 from leakaudit.tables.coding import domain_of
 from leakaudit.tables.sources.base import (
@@ -32,7 +32,7 @@ from leakaudit.tables.sources.base import (
     name_unnamed,
 )
 from leakaudit.tables.sources.buckets import Buckets
-from leakaudit.tables.sources.memory import checked_batches, from_arrow, parquet_names
+from leakaudit.tables.sources.memory import checked_batches, from_arrow
 
 ROWS_IN_A_PART = 1_000_000
 SETTINGS: dict[str, str | bool | int | float | list[str]] = {
@@ -74,7 +74,7 @@ class Spilled(Source):
         unnamed = []
         if is_parquet(path):
             with reading(path):
-                kept = find_columns(parquet_names(path)[1], layout.wanted, True)
+                kept = find_columns(name_unnamed(parquet_names(path)[1]), layout.wanted, True)
             # DuckDB would take brackets and stars in the real name for a pattern.
             rows.symlink_to(path.resolve())
         else:

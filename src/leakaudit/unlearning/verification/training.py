@@ -59,11 +59,8 @@ class References:
 
 def train_references(case: Case, options: Options, workers: Workers, bar: Progress) -> References:
     """A few trials come first, on one core. They give the timings, and show a mistake at once."""
-    unlearn, rng, retained = (
-        options.unlearn,
-        np.random.default_rng([options.seed, 3]),
-        case.is_retained,
-    )
+    unlearn, retained = options.unlearn, case.is_retained
+    rng = np.random.default_rng([options.seed, 3])
     runs_procedure, loops = not isinstance(unlearn, Retrain | None), list[ShadowLoop]()
     with_forgotten = retained | (np.arange(sum(case.sizes)) < case.sizes[0])
     balanced = Plan.matching(float(case.is_forgotten.mean()), options.seed)
