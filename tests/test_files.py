@@ -32,7 +32,7 @@ CLEAN = TABLE.to_csv(index=False)
 def read(tmp_path, content, name="rows.csv", model=MODEL, label="state"):
     path = tmp_path / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_sets(model, [path], label)[0][0]
+    return read_sets(model, [path], label).sets[0]
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,9 @@ from typer import Option
 from leakaudit.cli import options as o
 
 
+@o.with_groups
 def command(
-    model: o.Model,
-    members: o.Members,
-    nonmembers: o.Nonmembers,
-    label: o.Label,
-    names: o.Names = None,
-    out: o.Out = o.AUDIT_FOLDER,
+    inputs: o.ModelInputs,
     defenses: Annotated[
         str | None,
         Option(
@@ -28,17 +24,11 @@ def command(
         float | None, Option(help="Recommend the most accurate defense that is surely below this.")
     ] = None,
     at_fpr: o.AtFpr = None,
-    train: o.Train = None,
-    module: o.Module = None,
-    trust: o.Trust = False,
     access: o.Access = None,
     more: Annotated[
         Path | None, Option(metavar=o.FILE, help="Further rows that could be trained on.")
     ] = None,
     shadows: o.Shadows = None,
-    sample_weight: o.SampleWeight = None,
-    person: o.Person = None,
-    ids: o.Ids = None,
     seed: o.Seed = 0,
     n_jobs: o.Jobs = -1,
     cluster: o.Cluster = None,
@@ -51,22 +41,19 @@ def command(
     from leakaudit.defenses.description import RECOMMENDED
     from leakaudit.models.saving import model_file
 
-    check_output_folder(out, inputs := [Path(model), members, nonmembers, more])
-    refuse_overwriting(out / RECOMMENDED, inputs)
-    files = [members, nonmembers, more]
-    loaded = load(model, files, label, names, train, module, trust, [person, ids], sample_weight)
-    asked = o.listed(defenses)
+    out, paths = inputs.out, [*inputs.paths, more]
+    check_output_folder(out, paths)
+    refuse_overwriting(out / RECOMMENDED, paths)
+    loaded, asked = load(inputs, more), o.listed(defenses)
     report = compare_defenses(
-        loaded.model,
-        loaded.sets[0],
-        loaded.sets[1],
+        *loaded.positional,
         defenses=asked and [{name: imported(name)} if ":" in name else name for name in asked],
         more=loaded.sets[2] if more else None,
         cache=out / "private",
         train=loaded.train,
-        person=loaded.pair(person),
-        ids=loaded.pair(ids),
-        sample_weight=loaded.weights(sample_weight),
+        person=loaded.pair(inputs.person),
+        ids=loaded.pair(inputs.ids),
+        sample_weight=loaded.weights(inputs.sample_weight),
         max_tpr=max_tpr,
         at_fpr=at_fpr,
         access=access,
@@ -101,7 +88,8 @@ def epsilon_command(
     from leakaudit.defenses.one_run import audit_epsilon
 
     check_output_folder(out, [members])
-    recipe, rows = imported(train), read_sets(None, [members], label, header=o.listed(names))[0][0]
+    recipe = imported(train)
+    (rows,) = read_sets(None, [members], label, header=o.listed(names)).sets
     report = audit_epsilon(
         recipe, rows, claimed_epsilon=claimed_epsilon, canaries=canaries, seed=seed
     )

@@ -8,24 +8,20 @@ import typer
 
 from leakaudit.errors import InputError
 
-PATIENTS = 4000
+PATIENTS, FOLDER = 4000, Path("leakaudit-demo")
 NOTICE = "Written by `leakaudit demo`. The patients are synthetic.\n"
 
 
 def command(
     context: typer.Context,
-    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the files go.")] = Path(
-        "leakaudit-demo"
-    ),
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the files go.")] = FOLDER,
 ) -> None:
     """Train a small model on synthetic patients, and audit it."""
     files = model, members, nonmembers = out / "model.skops", out / "train.csv", out / "test.csv"
     notice = out / "README.txt"
     ours = notice.is_file() and notice.read_bytes() == NOTICE.encode()
     if out.is_file() or (not ours and any(path.exists() for path in (*files, notice))):
-        raise InputError(
-            f"The demo would overwrite files in {out}. Give another folder with --out."
-        )
+        raise InputError(f"The demo would overwrite files in {out}. Give another --out.")
     out.mkdir(parents=True, exist_ok=True)
     notice.write_bytes(NOTICE.encode())
     _write_example(*files)
@@ -40,6 +36,7 @@ def command(
 def _write_example(model_file: Path, members_file: Path, nonmembers_file: Path) -> None:
     import numpy as np
     import pandas as pd
+    import skops.io
     from sklearn.compose import make_column_transformer
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.pipeline import make_pipeline
@@ -61,8 +58,6 @@ def _write_example(model_file: Path, members_file: Path, nonmembers_file: Path) 
     encoder = make_column_transformer((OneHotEncoder(), ["sex", "ward"]), remainder="passthrough")
     model = make_pipeline(encoder, RandomForestClassifier(random_state=0))
     half = PATIENTS // 2
-    import skops.io
-
     skops.io.dump(model.fit(X[:half], y[:half]), model_file)
     table = X.assign(readmitted=y)
     table[:half].to_csv(members_file, index=False)

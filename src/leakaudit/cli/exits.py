@@ -15,7 +15,5 @@ def print_crash(problem: Exception, debug: bool) -> None:
         traceback.print_exception(problem)
     else:
         traceback.print_tb(problem.__traceback__)
-        print(
-            f"{type(problem).__name__}. For its message, run `leakaudit --debug ...`.",
-            file=sys.stderr,
-        )
+        hint = "For its message, run `leakaudit --debug ...`."
+        print(f"{type(problem).__name__}. {hint}", file=sys.stderr)

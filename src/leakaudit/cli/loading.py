@@ -3,6 +3,7 @@
 import pkgutil
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +15,19 @@ from leakaudit.models import records
 from leakaudit.models.files import load_model
 
 
-def is_url(name: str) -> bool:
-    return "://" in name
-
-
-def needs_records(name: str) -> bool:
+def holds_only_weights(name: str) -> bool:
     """Weights alone are no model until a module is made for them."""
     return name.lower().endswith(".safetensors")
+
+
+def as_flags(options: Iterable[str]) -> str:
+    return ", ".join(f"--{option.replace('_', '-')}" for option in options)
 
 
 def named_model(name: str, trust: bool, **endpoint: Any) -> Any:
     """From a file, a URL or module:function. `endpoint` has options of `Endpoint`."""
     given = {option: value for option, value in endpoint.items() if value is not None}
-    if is_url(name):
+    if "://" in name:
         from leakaudit.models.remote.endpoint import Endpoint
 
         return Endpoint(name, **given)
@@ -43,16 +44,14 @@ def named_model(name: str, trust: bool, **endpoint: Any) -> Any:
     else:
         model = load_model(Path(name), trust=trust)
     if given:
-        flags = ", ".join(f"--{option.replace('_', '-')}" for option in given)
-        raise InputError(
-            f"{flags}: only for an endpoint. Give its URL as the model, or leave that out."
-        )
+        raise InputError(f"Only an endpoint takes {as_flags(given)}. Give its URL as the model.")
     return model
 
 
-def module_with_weights(name: str, factory: Any, train: Any, members: Labelled) -> Any:
+def module_with_weights(name: str, module: str | None, train: Any, members: Labelled) -> Any:
     from leakaudit.models.pytorch.weights import with_weights
 
+    factory = imported(module)
     if not Path(name).is_file():
         raise InputError(f"There is no file {name}. Give the path of the saved weights.")
     factory = factory or getattr(train, "model", None)

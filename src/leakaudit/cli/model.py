@@ -1,5 +1,6 @@
 """`leakaudit model`"""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -8,36 +9,42 @@ from typer import Option
 from leakaudit.cli import options as o
 
 
+@dataclass(frozen=True)
+class EndpointOptions:
+    protocol: Annotated[str | None, Option(help="The endpoint's API: mlflow or kserve.")] = None
+    output: Annotated[
+        str | None, Option(metavar="NAME", help="The ONNX or endpoint output to attack.")
+    ] = None
+    token_variable: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The variable with the token. Default: LEAKAUDIT_TOKEN."),
+    ] = None
+    batch_size: Annotated[int | None, Option(help="Records per request. Default: 256.")] = None
+    max_queries: Annotated[int | None, Option(help="The most records to send in this run.")] = None
+    rate: Annotated[float | None, Option(help="The most requests per second.")] = None
+    timeout: Annotated[float | None, Option(help="Seconds to wait per answer. Default: 60.")] = None
+    retries: Annotated[int | None, Option(help="Further attempts per request. Default: 5.")] = None
+
+
+@o.with_groups
 def command(
-    model: o.Model,
-    members: o.Members,
-    nonmembers: o.Nonmembers,
-    label: o.Label,
-    names: o.Names = None,
-    out: o.Out = o.AUDIT_FOLDER,
-    train: o.Train = None,
-    module: o.Module = None,
-    trust: o.Trust = False,
+    *,
+    inputs: o.ModelInputs,
     access: o.Access = None,
     attacks: o.Attacks = None,
     shadows: o.Shadows = None,
     budget: Annotated[
         str | None, Option(metavar="TIME", help="Time to spend, such as 90s, 5m or 2h.")
     ] = None,
-    fleets: Annotated[bool, Option(help="Whether to use faster trainers where they exist.")] = True,
-    label_queries: Annotated[
-        int, Option(help="Queries per record for the label-only attack.")
-    ] = 64,
+    fleets: o.Fleets = True,
+    label_queries: Annotated[int, Option(help="The label-only attack's queries per record.")] = 64,
     augment: Annotated[
         str | None,
         Option(metavar="N|MODULE:NAME", help="Draws of the recipe's augmentation, or yours."),
     ] = None,
     outputs: o.Outputs = None,
     classes: o.Classes = None,
-    sample_weight: o.SampleWeight = None,
     by: o.By = None,
-    person: o.Person = None,
-    ids: o.Ids = None,
     outsider: Annotated[
         bool, Option("--outsider", help="Add the attacks of ML-Leaks and Shokri et al.")
     ] = False,
@@ -60,21 +67,7 @@ def command(
     fail_on_leak: o.FailOnLeak = False,
     claimed_epsilon: o.ClaimedEpsilon = None,
     member_share: o.MemberShare = 0.1,
-    protocol: Annotated[str | None, Option(help="An endpoint's: mlflow or kserve.")] = None,
-    output: Annotated[
-        str | None, Option(metavar="NAME", help="The ONNX or endpoint output to attack.")
-    ] = None,
-    token_variable: Annotated[
-        str | None,
-        Option(metavar="NAME", help="The variable with its token. Default: LEAKAUDIT_TOKEN."),
-    ] = None,
-    batch_size: Annotated[int | None, Option(help="Records per request. Default: 256.")] = None,
-    max_queries: Annotated[int | None, Option(help="The most records to send in this run.")] = None,
-    rate: Annotated[float | None, Option(help="The most requests per second.")] = None,
-    timeout: Annotated[
-        float | None, Option(help="Seconds to wait for an answer. Default: 60.")
-    ] = None,
-    retries: Annotated[int | None, Option(help="Further attempts per request. Default: 5.")] = None,
+    endpoint: EndpointOptions,
     seed: o.Seed = 0,
     n_jobs: o.Jobs = -1,
     cluster: o.Cluster = None,
@@ -86,43 +79,32 @@ def command(
     from leakaudit.membership.audit import audit_model
     from leakaudit.membership.outsiders.settings import COMBINING, Outsider
 
-    check_output_folder(out, [Path(model), members, nonmembers, outsider_data, transfer_data])
-    files, groups = [members, nonmembers, outsider_data], o.listed(by) or []
-    loaded = load(
-        *(model, files, label, names, train, module, trust, [person, ids], sample_weight, groups),
-        protocol=protocol,
-        output=output,
-        token_variable=token_variable,
-        batch_size=batch_size,
-        max_queries=max_queries,
-        rate=rate,
-        timeout=timeout,
-        retries=retries,
-    )
+    check_output_folder(inputs.out, [*inputs.paths, outsider_data, transfer_data])
+    groups = o.listed(by) or []
+    loaded = load(inputs, outsider_data, groups, **asdict(endpoint))
     attacker = None
     if outsider or outsider_data or outsider_train or transfer_data or statistic != "max":
+        transfer = transfer_data and read_sets(
+            None, [transfer_data], transfer_label or inputs.label
+        )
         attacker = Outsider(
             data=loaded.sets[2] if outsider_data else None,
             train=outsider_train if outsider_train == COMBINING else imported(outsider_train),
-            transfer=read_sets(None, [transfer_data], transfer_label or label)[0][0]
-            if transfer_data
-            else None,
+            transfer=transfer.sets[0] if transfer else None,
             statistic=statistic,
         )
     report = audit_model(
-        loaded.model,
-        loaded.sets[0],
-        loaded.sets[1],
+        *loaded.positional,
         attacks=o.listed(attacks),
         outsider=attacker,
         augment=int(augment) if augment and augment.isdecimal() else imported(augment),
         classes=loaded.classes(classes),
         by={name: loaded.pair(name) for name in groups},
-        cache=out / "private",
+        cache=inputs.out / "private",
         train=loaded.train,
-        person=loaded.pair(person),
-        ids=loaded.pair(ids),
-        sample_weight=loaded.weights(sample_weight),
+        person=loaded.pair(inputs.person),
+        ids=loaded.pair(inputs.ids),
+        sample_weight=loaded.weights(inputs.sample_weight),
         access=access,
         shadows=shadows,
         budget=budget,
@@ -138,4 +120,4 @@ def command(
         n_jobs=n_jobs,
         cluster=cluster,
     )
-    finish(report, out)
+    finish(report, inputs.out)

@@ -1,7 +1,11 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -46,7 +50,7 @@ Outputs = Annotated[
 ]
 Classes = Annotated[str | None, Option(metavar=NAMES, help="The label of each output, in order.")]
 By = Annotated[str | None, Option(metavar=NAMES, help="Columns whose subgroups to compare.")]
-Person = Annotated[str | None, Option(metavar=COLUMN, help="Whose each row is.")]
+Person = Annotated[str | None, Option(metavar=COLUMN, help="The person that each row is about.")]
 Ids = Annotated[str | None, Option("--ids", metavar=COLUMN, help="Your name for each row.")]
 MaxTpr = Annotated[
     float | None, Option(help="Fail unless every attack's TPR is surely below this.")
@@ -59,8 +63,52 @@ SampleWeight = Annotated[
     str | None, Option(metavar=COLUMN, help="The rows' weights, or 'balanced'.")
 ]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to train on.")]
-Seed = Annotated[int, Option(help="Fixes the result.")]
+Fleets = Annotated[bool, Option(help="Whether to use faster trainers where they exist.")]
+Seed = Annotated[int, Option(help="The seed of every random choice.")]
 Jobs = Annotated[int, Option(help="Cores to use; -1 for all.")]
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    model: Model
+    members: Members
+    nonmembers: Nonmembers
+    label: Label
+    names: Names = None
+    out: Out = AUDIT_FOLDER
+    train: Train = None
+    module: Module = None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [Path(self.model), self.members, self.nonmembers]
+
+
+@dataclass(frozen=True)
+class ModelInputs(ModelFiles):
+    trust: Trust = False
+    sample_weight: SampleWeight = None
+    person: Person = None
+    ids: Ids = None
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take dataclasses, whose fields become options on its command line."""
+    declared = signature(command).parameters
+    groups: Any = {name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)}
+
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    options: list[Parameter] = []
+    for name, parameter in declared.items():
+        options += signature(groups[name]).parameters.values() if name in groups else [parameter]
+    flat: Any = wraps(command)(run)
+    flat.__signature__ = Signature([one.replace(kind=Parameter.KEYWORD_ONLY) for one in options])
+    flat.__annotations__ = {one.name: one.annotation for one in options}
+    return run
 
 
 def listed(names: str | None) -> list[str] | None:

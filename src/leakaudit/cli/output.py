@@ -24,13 +24,12 @@ def check_output_folder(out: Path, inputs: Iterable[Path | None]) -> None:
 
     The folder is then this run's until the command ends.
     """
-    existing = next(
-        folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists()
-    )
+    folder = out.absolute()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Can't write a report under {existing}. Give another folder with --out.")
     refuse_overwriting(out, inputs)
-    until_exit.enter_context(_claimed(out.absolute(), existing))
+    until_exit.enter_context(_locked(folder, existing))
 
 
 def refuse_overwriting(out: Path, inputs: Iterable[Path | None]) -> None:
@@ -41,7 +40,7 @@ def refuse_overwriting(out: Path, inputs: Iterable[Path | None]) -> None:
 
 
 @contextmanager
-def _claimed(out: Path, existing: Path) -> Iterator[None]:
+def _locked(out: Path, existing: Path) -> Iterator[None]:
     """Folders that were made for the lock alone go again."""
     with ExitStack() as release:
         for made in reversed([out / PRIVATE, out, *out.parents]):

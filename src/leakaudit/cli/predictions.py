@@ -15,9 +15,7 @@ def command(
     label: Annotated[str, Option(metavar=o.COLUMN, help="The column with the true label.")],
     columns: Annotated[
         str | None,
-        Option(
-            metavar=o.NAMES, help="The outputs; any others are features. Default: all are outputs."
-        ),
+        Option(metavar=o.NAMES, help="The output columns; others are features. Default: all."),
     ] = None,
     names: o.Names = None,
     out: o.Out = o.AUDIT_FOLDER,
@@ -47,9 +45,9 @@ def command(
     from leakaudit.membership.predictions import audit_predictions
 
     check_output_folder(out, [members, nonmembers, plan])
-    marks, groups = list(filter(None, (person, ids))), o.listed(by) or []
+    groups = o.listed(by) or []
     loaded, features = read_outputs(
-        [members, nonmembers], label, o.listed(columns), marks, groups, o.listed(names)
+        [members, nonmembers], label, o.listed(columns), [person, ids], groups, o.listed(names)
     )
     masks, shadows = read_shadows(plan, shadow_outputs, loaded.features)
     report = audit_predictions(
@@ -86,7 +84,7 @@ def plan_command(
     seed: o.Seed = 0,
 ) -> None:
     """Say which rows each shadow must train on, to train them elsewhere."""
-    from leakaudit.cli.sets import Loaded, read_sets
+    from leakaudit.cli.sets import read_sets
     from leakaudit.errors import InputError
     from leakaudit.io.atomic import replacing
     from leakaudit.io.spreadsheet import write_csv
@@ -95,9 +93,7 @@ def plan_command(
     # Shadows trained on an earlier plan would be useless without it.
     if out.exists() or not out.parent.is_dir():
         raise InputError(f"{out} exists, or its folder doesn't. Give a new file with --out.")
-    marks = [person] if person else []
-    read = read_sets(None, [members, nonmembers], label, marks, header=o.listed(names))
-    loaded = Loaded(None, None, *read)
+    loaded = read_sets(None, [members, nonmembers], label, [person], header=o.listed(names))
     plan = shadow_plan(
         *(y for _, y in loaded.sets), shadows=shadows, person=loaded.pair(person), seed=seed
     )

@@ -17,57 +17,46 @@ def read_outputs(
     files: Sequence[Path],
     label: str,
     columns: list[str] | None,
-    marks: list[str],
+    id_columns: list[str | None],
     groups: list[str],
     header: list[str] | None,
 ) -> tuple[Loaded, Any]:
     """The outputs as the sets' `X`, and the features if there are any."""
-    sets, tables, names = read_sets(
-        None, files, label, marks, [*groups, *(columns or ())], header=header
-    )
+    read = read_sets(None, files, label, id_columns, [*groups, *(columns or ())], header=header)
+    names, tables = read.features, read.tables
     if not names:
-        return Loaded(None, None, sets, tables, names), None
+        return read, None
     chosen = columns or [name for name in names if name not in groups]
-    is_text = [tables[0][name].dtype.kind not in "biuf" for name in chosen]
-    is_index = [
-        not columns and tables[0][n].dtype.kind == "i" and tables[0][n].max() > 1 for n in chosen
-    ]
-    if not chosen or (len(chosen) > 1 and any([*is_text, *is_index])):
+    values = [tables[0][name] for name in chosen]
+    has_text = any(column.dtype.kind not in "biuf" for column in values)
+    has_index = not columns and any(c.dtype.kind == "i" and c.max() > 1 for c in values)
+    if not chosen or (len(chosen) > 1 and (has_text or has_index)):
         raise InputError(
             f"The columns {listing(chosen)} can't all be one model's outputs. Name the outputs with"
             " --columns, and any row names with --ids."
         )
     rest = [name for name in names if name not in chosen] if columns else []
-    sets = [(table[chosen], y) for table, (_, y) in zip(tables, sets, strict=True)]
-    return Loaded(None, None, sets, tables, chosen), tuple(
-        t[rest] for t in tables
-    ) if rest else None
+    sets = [(table[chosen], y) for table, (_, y) in zip(tables, read.sets, strict=True)]
+    features = tuple(table[rest] for table in tables) if rest else None
+    return Loaded(sets, tables, chosen), features
 
 
 def read_shadows(plan: Path | None, folder: Path | None, columns: list[str]) -> tuple[Any, Any]:
     if plan is None and folder is None:
         return None, None
     if plan is None or folder is None or not folder.is_dir():
-        raise InputError(
-            "Give --plan with the plan, and --shadow-outputs with a folder of outputs."
-        )
+        raise InputError("Give --plan with the plan, and --shadow-outputs with an existing folder.")
     found = read_table(plan, {"set": Column(), "row": Column()}, others=True).columns
     names = [name for name in found if spelling(name).startswith("shadow")]
     table = read_table(plan, dict.fromkeys(["set", "row", *names], Column()))
-    masks = table.sort_values(
-        ["set", "row"], key=lambda c: c.str.lower() if c.name == "set" else c
-    )[names]
+    table = table.assign(set=table["set"].str.lower()).sort_values(["set", "row"])
     outputs = []
     for name in names:
-        files = [
-            path for path in folder.iterdir() if spelling(path.name.split(".")[0]) == spelling(name)
-        ]
+        files = [p for p in folder.iterdir() if spelling(p.name.split(".")[0]) == spelling(name)]
         if len(files) != 1:
-            raise InputError(
-                f"{folder} has {len(files)} files named {name}. Give one for each shadow."
-            )
+            raise InputError(f"{folder} has {len(files)} files named {name}. Give one per shadow.")
         outputs.append(_read_shadow(files[0], columns))
-    return masks, outputs
+    return table[names], outputs
 
 
 def _read_shadow(path: Path, columns: list[str]) -> Any:

@@ -35,14 +35,12 @@ def annotations(sets: Sequence[RecordSet], options: ModelOptions) -> Annotations
     person = None if options.person is None else _column(options.person, sets, "person")
     if person is not None and person.isna().any():
         raise InputError(f"{person.isna().sum()} rows have no person. Give each row its person.")
-    own_index = [
-        part.X.index if isinstance(part.X, pd.DataFrame) else range(len(part.y)) for part in sets
-    ]
-    flat = [
-        index.to_flat_index() if isinstance(index, pd.MultiIndex) else index for index in own_index
-    ]
+    indexes = tuple(
+        part.X.index.to_flat_index() if isinstance(part.X, pd.DataFrame) else range(len(part.y))
+        for part in sets
+    )
     return Annotations(
-        _column(tuple(flat) if options.ids is None else options.ids, sets, "ids"),
+        _column(indexes if options.ids is None else options.ids, sets, "ids"),
         person,
         {str(name): _column(spec, sets, "by") for name, spec in _group_specs(options.by).items()},
         None if options.sample_weight is None else _weights(options.sample_weight, sets),
@@ -54,11 +52,8 @@ def _group_specs(by: Any) -> Mapping[str, Any]:
         return by or {}
     names = [by] if isinstance(by, str) else by
     # A long list of strings is each row's group, not a list of columns.
-    if (
-        isinstance(names, list | tuple)
-        and len(names) < 20
-        and all(isinstance(n, str) for n in names)
-    ):
+    is_short_list = isinstance(names, list | tuple) and len(names) < 20
+    if is_short_list and all(isinstance(name, str) for name in names):
         return {name: name for name in names}
     return {getattr(by, "name", None) or "group": by}
 

@@ -102,7 +102,7 @@ def check_labels(part: RecordSet, classes: NDArray[Any] | None, were_trained_on:
                 f"The model is a regressor, but the {role} have labels that aren't numbers."
             )
         return
-    unknown = pd.Index(classes, dtype=object).get_indexer(pd.Index(y, dtype=object)) < 0
+    unknown = records.positions(y, classes) < 0
     if unknown.mean() > (0 if were_trained_on else MOST_UNKNOWN_LABELS):
         # If the wrong column was given as the label, a rare value is somebody's record.
         counts = pd.Series(y[unknown]).value_counts()

@@ -42,13 +42,10 @@ class Pool:
 
     @cached_property
     def one_row_each(self) -> NDArray[np.intp]:
-        """A row of each person. Without `people`, each row is a person."""
-        people = self.candidates.people
-        return (
-            np.arange(len(self.is_member))
-            if people is None
-            else np.unique(people, return_index=True)[1]
-        )
+        """One row of each person. Without `people`, each row is a person."""
+        if (people := self.candidates.people) is None:
+            return np.arange(len(self.is_member))
+        return np.unique(people, return_index=True)[1]
 
     @cached_property
     def person_is_member(self) -> NDArray[np.bool_]:
@@ -75,10 +72,8 @@ class Pool:
 
     def by_input_row(self, columns: dict[str, Any]) -> pd.DataFrame:
         """Values per candidate as a frame per input row."""
-        index = self._index
-        return pd.DataFrame(
-            {name: values[self.position] for name, values in columns.items()}, index
-        )
+        values = {name: column[self.position] for name, column in columns.items()}
+        return pd.DataFrame(values, self._index)
 
 
 def input_index(members: int, nonmembers: int) -> pd.MultiIndex:
@@ -96,9 +91,8 @@ def build_pool(
     tensors: bool = False,
 ) -> Pool:
     X = records.stack(members[0], nonmembers[0])
-    labels, classes = _encode(
-        np.concatenate([members[1], nonmembers[1]], dtype=object), model_classes
-    )
+    y = np.concatenate([members[1], nonmembers[1]], dtype=object)
+    labels, classes = _encode(y, model_classes)
     is_member = np.arange(len(labels)) < len(members[1])
     hashes = _hashes(X, labels)
     _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
@@ -112,11 +106,9 @@ def build_pool(
         rows, position = first, group
     else:
         # Equal rows are put in an order that owes nothing to the split.
-        ties = (
-            np.zeros(len(labels))
-            if notes.person is None
-            else pd.util.hash_array(notes.person.astype(str).to_numpy(object))
-        )
+        ties: NDArray[Any] = np.zeros(len(labels))
+        if notes.person is not None:
+            ties = pd.util.hash_array(notes.person.astype(str).to_numpy(object))
         rows = np.lexsort((ties, hashes))
         position = np.argsort(rows)
         people = None if notes.person is None else pd.factorize(ties[rows])[0]
@@ -130,16 +122,8 @@ def build_pool(
         weights=None if notes.weights is None else notes.weights[rows],
         tensors=tensors,
     )
-    pool = Pool(
-        candidates,
-        is_member[rows],
-        position,
-        rows,
-        shared,
-        copies[group[rows]],
-        len(members[1]),
-        notes,
-    )
+    copies, count = copies[group[rows]], len(members[1])
+    pool = Pool(candidates, is_member[rows], position, rows, shared, copies, count, notes)
     if pool.person_is_member.all():
         raise InputError(
             "Every non-member is also among the members. Give records that were held out of"
@@ -170,4 +154,4 @@ def _encode(
     given, known = pd.Index(y, dtype=object), model_classes.tolist()
     classes = known + sorted(set(given.unique()) - set(known), key=str)
     dtype = model_classes.dtype if len(classes) == len(known) else None
-    return pd.Index(classes, dtype=object).get_indexer(given), np.array(classes, dtype)
+    return records.positions(given, classes), np.array(classes, dtype)

@@ -123,7 +123,9 @@ def audit_predictions(
             masks, round_size = _checked_plan(plan, shadow_outputs, prepared.pool)
             assert shadow_outputs is not None
             shadows = [Shadow(number, mask, 0) for number, mask in enumerate(masks)]
-            seen = [_shadow(prepared, raw, number) for number, raw in enumerate(shadow_outputs)]
+            seen = [
+                _observe_shadow(prepared, raw, number) for number, raw in enumerate(shadow_outputs)
+            ]
             signals = assembly.with_shadows(shadows, seen, round_size)
         if features is not None:
             signals = signals.knowing(side_knowledge(prepared))
@@ -131,7 +133,7 @@ def audit_predictions(
         return report_on(result, failures)
 
 
-def _reader(classes: NDArray[Any] | None, kind: Kind | None) -> Predictor:
+def _identity_model(classes: NDArray[Any] | None, kind: Kind | None) -> Predictor:
     """A model whose inputs are its outputs."""
     adapter = Function(lambda outputs: outputs, tensors=False)
     adapter.name = "saved predictions"
@@ -147,19 +149,17 @@ def _prepared(saved: list[inputs.RecordSet], features: Any, options: Options) ->
             inputs.unpack((X, part.y), part.role) for X, part in zip(features, saved, strict=True)
         ]
     raw = records.stack(*(X for X, _ in inputs.model_inputs(None, saved)))
-    table = raw if records.as_frame(raw) is None else records.as_pandas(raw)
     if missing := int(pd.isna(records.as_dense(raw)).sum()):
         raise InputError(f"{missing:,} outputs are missing or NaN. Give every record's outputs.")
-    target = _reader(
-        classes_of(table, saved[0].y, options.outputs, options.class_array), options.outputs
-    )
+    table = records.pandas_if_frame(raw)
+    classes = classes_of(table, saved[0].y, options.outputs, options.class_array)
+    target = _identity_model(classes, options.outputs)
     for part in sets:
         inputs.check_labels(part, target.classes, were_trained_on=part is sets[0])
     if features is None:
         # Equal outputs don't make two records the same, so each gets a random number as features.
-        numbers = np.split(
-            np.random.default_rng(options.seed).permutation(raw.shape[0]), [len(saved[0].y)]
-        )
+        shuffled = np.random.default_rng(options.seed).permutation(raw.shape[0])
+        numbers = np.split(shuffled, [len(saved[0].y)])
         labelled = [(X[:, None], part.y) for X, part in zip(numbers, saved, strict=True)]
     else:
         labelled = inputs.model_inputs(None, sets, named_columns(options)[0])
@@ -183,9 +183,8 @@ def _checked_plan(
             " rows."
         )
     for size in (2, 4, shape[1]):
-        counts = (
-            masks.reshape(len(masks), -1, size).sum(axis=2) if size and shape[1] % size == 0 else 0
-        )
+        divides = size and shape[1] % size == 0
+        counts = masks.reshape(len(masks), -1, size).sum(axis=2) if divides else 0
         if np.ptp(counts) == 0 and 0 < np.max(counts) < size:
             return masks[pool.source].T.astype(bool), size
     raise InputError(
@@ -194,7 +193,7 @@ def _checked_plan(
     )
 
 
-def _shadow(prepared: Prepared, raw: Any, number: int) -> Any:
+def _observe_shadow(prepared: Prepared, raw: Any, number: int) -> Any:
     pool, raw, classes = prepared.pool, records.as_table(raw), prepared.target.classes
     if raw.shape[:1] != pool.position.shape:
         raise InputError(
@@ -202,7 +201,8 @@ def _shadow(prepared: Prepared, raw: Any, number: int) -> Any:
             f" {len(pool.position)} records, in the plan's order."
         )
     if classes is not None:
-        table = raw if records.as_frame(raw) is None else records.as_pandas(raw)
-        classes = classes_of(table, classes, None, classes)
-    outputs = checked_outputs(_reader(classes, None), pool, True, records.take(raw, pool.source))
+        classes = classes_of(records.pandas_if_frame(raw), classes, None, classes)
+    outputs = checked_outputs(
+        _identity_model(classes, None), pool, True, records.take(raw, pool.source)
+    )
     return pool.candidates.observation(outputs)

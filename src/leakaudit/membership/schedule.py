@@ -17,8 +17,6 @@ FEWEST, MOST = 8, 64
 EXAMPLES = 64_000
 WORTHWHILE_GAIN = 0.1
 TRAINING_SHARE_OF_BUDGET = 0.8
-
-
 OUT_OF_TIME = "the time budget was spent"
 
 
@@ -88,11 +86,7 @@ def gain_from_doubling(signals: Signals) -> float | None:
     half = signals.first(signals.rounds // 2)
     rounds = half.validation_rounds[: -(-EXAMPLES // signals.masks[signals.rows(0)].size)]
     few, many = ([source.trial(index) for index in rounds] for source in (half, signals))
-    ratio = np.mean(
-        [
-            cross_validate(score, few) / cross_validate(score, many)
-            for score in (rmia.ratio, lira.online)
-        ]
-    )
-    lack = (1 - ratio) / (1 / (half.rounds - 1) - 1 / (signals.rounds - 1))
-    return max(0.0, float(lack) / (2 * signals.rounds))
+    scorers = rmia.ratio, lira.online
+    ratio = np.mean([cross_validate(score, few) / cross_validate(score, many) for score in scorers])
+    shortfall = (1 - ratio) / (1 / (half.rounds - 1) - 1 / (signals.rounds - 1))
+    return max(0.0, float(shortfall) / (2 * signals.rounds))

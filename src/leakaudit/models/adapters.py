@@ -70,8 +70,7 @@ class Function(Adapter):
 
     def raw(self, X: Any) -> Any:
         outputs = self._function(records.as_tensor(X) if self._tensors else X)
-        frame = records.as_frame(outputs)
-        return records.as_table(outputs) if frame is None else records.as_pandas(outputs)
+        return records.pandas_if_frame(records.as_table(outputs))
 
 
 def named_inputs(X: Any, names: list[str]) -> dict[str, NDArray[Any]]:

@@ -31,9 +31,8 @@ def retrainable_copy(model: Any) -> Any:
         name = type(model).__name__
         raise InputError(f"The {name} can't be cloned to train shadows. {remedy}") from problem
     learner = final_step(blank)
-    if any(
-        is_a(part, "FrozenEstimator") for part in (learner, getattr(learner, "estimator", None))
-    ):
+    candidates = learner, getattr(learner, "estimator", None)
+    if any(is_a(part, "FrozenEstimator") for part in candidates):
         raise InputError(
             "The model's classifier is frozen, so a clone would not be retrained and the audit"
             f" would miss its leakage. {remedy}"

@@ -38,12 +38,9 @@ class LinearRecipe:
             penalty = float(np.ravel(getattr(model, "alpha", 0.0))[0])
         else:
             return None
-        given = getattr(model, "class_weight", None) or {}
-        weights = (
-            None
-            if given == "balanced"
-            else tuple(given.get(label, 1.0) for label in classes.tolist())
-        )
+        given, weights = getattr(model, "class_weight", None) or {}, None
+        if given != "balanced":
+            weights = tuple(given.get(label, 1.0) for label in classes.tolist())
         squared_loss = not is_exactly(model, "LogisticRegression")
         return cls(penalty, squared_loss, model.fit_intercept, model.tol, weights)
 

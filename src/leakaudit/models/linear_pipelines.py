@@ -111,10 +111,8 @@ class ColumnSums:
             deviation = np.sqrt(np.where(is_constant, 1, variance))
             means[:-1][columns], deviations[:-1][columns] = mean, deviation
             step.mean_, step.scale_ = step.mean_ + mean * step.scale_, step.scale_ * deviation
-            step.var_, step.n_samples_seen_ = (
-                step.var_ * variance,
-                type(step.n_samples_seen_)(count),
-            )
+            step.var_ = step.var_ * variance
+            step.n_samples_seen_ = type(step.n_samples_seen_)(count)
         size, shifted = len(means), np.flatnonzero(means)
         rows, columns = np.r_[:size, np.full(len(shifted), size - 1)], np.r_[:size, shifted]
         entries = np.r_[1 / deviations, -(means / deviations)[shifted]]

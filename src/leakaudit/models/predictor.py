@@ -19,7 +19,7 @@ from leakaudit.models.outputs import final_step, log_probabilities, safe_log, st
 from leakaudit.models.reading import Kind
 
 # Enough to see the outputs' width, and whether they are whole numbers.
-FIRST_LOOK = 32
+SAMPLE_ROWS = 32
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Predictor:
         """For what `adapted` returns, and the records that it was trained on."""
         if not isinstance(model, Adapter):
             return cls(model, estimator_classes(model))
-        raw = model.raw(records.take(X, np.arange(min(FIRST_LOOK, len(y)))))
+        raw = model.raw(records.take(X, np.arange(min(SAMPLE_ROWS, len(y)))))
         return cls(model, reading.classes_of(raw, y, kind, classes), kind)
 
     @property
@@ -75,10 +75,8 @@ class Predictor:
 
     @property
     def libraries(self) -> list[str]:
-        return [
-            *map(boosters.library_of, steps_of(self.model)),
-            *getattr(self.model, "libraries", ()),
-        ]
+        of_steps = map(boosters.library_of, steps_of(self.model))
+        return [*of_steps, *getattr(self.model, "libraries", ())]
 
     def served_labels(self, X: Any) -> NDArray[np.float64]:
         """Give the labels as outputs. A tuned threshold makes them differ from the top score."""
@@ -98,9 +96,8 @@ class Predictor:
     def outputs(self, X: Any) -> NDArray[np.float64]:
         if self.is_estimator and self.classes is not None:
             return log_probabilities(self.model, X)
-        outputs = reading.as_columns(
-            self.model.predict(X) if self.is_estimator else self.model.raw(X)
-        )
+        raw = self.model.predict(X) if self.is_estimator else self.model.raw(X)
+        outputs = reading.as_columns(raw)
         if len(outputs) != X.shape[0]:
             raise InputError(f"The model gave {len(outputs)} outputs for {X.shape[0]} records.")
         if self.classes is None:

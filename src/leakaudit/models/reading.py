@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from leakaudit.errors import InputError, listing
+from leakaudit.models import records
 from leakaudit.models.outputs import log_softmax, safe_log
 from leakaudit.spellings import match_categories, spelling
 
@@ -99,7 +100,7 @@ def as_log_probabilities(
 ) -> NDArray[np.float64]:
     if kind == "labels":
         labels = match_categories(pd.Series(outputs[:, 0]), tuple(classes.tolist()))
-        columns = pd.Index(classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+        columns = records.positions(labels, classes)
         if (columns < 0).any():
             raise InputError(
                 f"The model predicts {listing(labels[columns < 0].unique(), 3)}, which is not among"

@@ -49,6 +49,11 @@ def as_pair(given: Any) -> Any:
     return dataset_pair(given)
 
 
+def positions(values: Any, among: Any) -> NDArray[np.intp]:
+    """Return the position of each value in `among`, or -1 where it is absent."""
+    return pd.Index(among, dtype=object).get_indexer(pd.Index(values, dtype=object))
+
+
 def is_tensor(X: Any) -> bool:
     return "torch" in sys.modules and isinstance(X, sys.modules["torch"].Tensor)
 
@@ -59,9 +64,11 @@ def as_tensor(X: Any) -> Any:
 
 
 def as_dense(X: Any) -> NDArray[Any]:
-    return np.asarray(
-        X.toarray() if sparse.issparse(X) else X if as_frame(X) is None else as_pandas(X)
-    )
+    return np.asarray(X.toarray() if sparse.issparse(X) else pandas_if_frame(X))
+
+
+def pandas_if_frame(X: Any) -> Any:
+    return X if as_frame(X) is None else as_pandas(X)
 
 
 def from_dense(original: Any, values: NDArray[Any]) -> Any:

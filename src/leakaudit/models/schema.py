@@ -24,9 +24,8 @@ def input_columns(model: Any) -> list[str] | None:
     if names is None:
         return None
     # LightGBM and CatBoost make up names for the columns of an array.
-    synthetic = [str(name).removeprefix("Column_") for name in names] == list(
-        map(str, range(len(names)))
-    )
+    stems = [str(name).removeprefix("Column_") for name in names]
+    synthetic = stems == list(map(str, range(len(names))))
     return None if synthetic else [str(name) for name in names]
 
 
@@ -63,7 +62,7 @@ def describe_columns(model: Any, names: Sequence[str]) -> dict[str, Column]:
     return {}
 
 
-def own_categoricals(model: Any, names: Sequence[str]) -> dict[str, tuple[Column, Any]]:
+def native_categoricals(model: Any, names: Sequence[str]) -> dict[str, tuple[Column, Any]]:
     """Columns that a booster or an ONNX graph encodes by itself: how to read each, and its blank.
 
     Where that is the empty string the model takes text, and otherwise pandas categories.

@@ -58,9 +58,8 @@ class Trainer:
         if self.kind == "estimator":
             blank = seeded(blank_copy(self.source), seed or 0)
             return fit_like(blank, X, y, like=self.source, **options)
-        return self.source(
-            *(map(records.as_tensor, (X, y)) if tensors else (X, y)), seed, **options
-        )
+        data = map(records.as_tensor, (X, y)) if tensors else (X, y)
+        return self.source(*data, seed, **options)
 
     def fit_many(
         self,

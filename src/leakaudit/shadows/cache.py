@@ -69,17 +69,10 @@ class ShadowCache:
     def _key(self) -> Path | None:
         if self._root is None:
             return None
-        recipe = self._recipe
+        versions, recipe = (__version__, np.__version__), self._recipe
         try:
-            key = fingerprint(
-                (
-                    __version__,
-                    np.__version__,
-                    recipe.candidates.digest,
-                    *self._plan.identity(),
-                    recipe.identity(),
-                )
-            )
+            parts = recipe.candidates.digest, *self._plan.identity(), recipe.identity()
+            key = fingerprint((*versions, *parts))
         except (pickle.PicklingError, TypeError, ValueError, AttributeError, RuntimeError):
             return None
         return self._root / "signals" / key[:32]

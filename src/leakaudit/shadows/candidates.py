@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from leakaudit.io.fingerprint import fingerprint
@@ -62,11 +61,10 @@ class Candidates:
         outputs = ask(records.copied(self.X) if X is None else X)
         if model.classes is None:
             return outputs
-        known = pd.Index(self.classes, dtype=object)
-        columns = known.get_indexer(pd.Index(model.classes, dtype=object))
+        columns = records.positions(model.classes, self.classes)
         if (columns < 0).any():
             raise ValueError("The model has classes that are not among the labels.")
-        return aligned(outputs, columns, len(known))
+        return aligned(outputs, columns, len(self.classes))
 
     def observe(
         self, model: Predictor, outputs: NDArray[np.float64] | None = None, dtype: type = np.float32
@@ -75,9 +73,8 @@ class Candidates:
         outputs = self.query(model) if outputs is None else outputs
         if views := self.probes.augmented:
             seen = [outputs, *(self.query(model, records.copied(view)) for view in views)]
-            outputs = (
-                np.mean(seen, axis=0) if self.regression else log_softmax(np.mean(seen, axis=0))
-            )
+            mean = np.mean(seen, axis=0)
+            outputs = mean if self.regression else log_softmax(mean)
         robustness = None
         if self.probes.label_queries:
             right = (outputs.argmax(axis=1) == self.labels).astype(np.intp)

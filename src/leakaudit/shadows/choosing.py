@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from leakaudit.models.trainer import Trainer
 from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.clones import clone_recipe
-from leakaudit.shadows.recipes import FunctionRecipe, Recipe
+from leakaudit.shadows.recipes import FunctionRecipe, Recipe, TorchFleet
 
 
 def recipe_for(
@@ -21,7 +21,5 @@ def recipe_for(
     if trainer.kind == "estimator":
         return clone_recipe(candidates, trainer.source, fleets=fleets)
     if trainer.kind == "torch":
-        from leakaudit.shadows.pytorch import TorchFleet
-
         return TorchFleet(candidates, trainer, classes, outputs, fleets)
     return FunctionRecipe(candidates, trainer, classes, outputs)

@@ -31,9 +31,7 @@ class Observation:
     @classmethod
     def of_residuals(cls, residuals: NDArray[np.floating], dtype: type) -> "Observation":
         if not np.isfinite(residuals).all():
-            raise InputError(
-                "Some predictions are NaN or infinite. Give a model that predicts all."
-            )
+            raise InputError("Some predictions are NaN or infinite. Check the model.")
         is_close = np.abs(residuals) < CLOSE
         return cls(residuals.astype(dtype), is_close, np.empty((len(residuals), 0), np.float32))
 
@@ -51,9 +49,8 @@ class Observation:
         if classes == 2:
             rest = log_p[rows, 1 - labels]
         else:
-            rest = logsumexp(
-                np.where(np.arange(classes) == labels[:, None], -np.inf, log_p), axis=1
-            )
+            is_label = np.arange(classes) == labels[:, None]
+            rest = logsumexp(np.where(is_label, -np.inf, log_p), axis=1)
         whole = classes > 2 and log_p.size <= MOST_OUTPUTS
         return cls(
             (log_p[rows, labels] - rest).astype(dtype),
@@ -69,6 +66,5 @@ class Observation:
         """Every class's probability, where there are two or `log_p` was kept."""
         if self.log_p.size:
             return np.asarray(np.exp(self.log_p, dtype=np.float64))
-        return np.asarray(
-            expit(self.phi[:, None] * np.where(np.arange(2) == labels[:, None], 1.0, -1.0))
-        )
+        signs = np.where(np.arange(2) == labels[:, None], 1.0, -1.0)
+        return np.asarray(expit(self.phi[:, None] * signs))

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leakaudit.errors import InputError
 from leakaudit.models import records
 from leakaudit.models.adapters import Adapter, Function
 from leakaudit.models.predictor import Predictor, adapted
 from leakaudit.models.trainer import Trainer
 from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.observation import Observation
+
+STACK = 16
 
 
 @dataclass(frozen=True)
@@ -111,3 +114,43 @@ class FunctionRecipe(Recipe):
         is_bare = isinstance(model, Adapter)
         kind: Any = "values" if is_bare and self.candidates.regression else None
         return Predictor.of(model, self.candidates.X, self.candidates.y[rows], kind, self._classes)
+
+
+class TorchFleet(FunctionRecipe):
+    """Trains a `TorchRecipe`, several shadows at a time if their weights can be stacked."""
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        trainer: Trainer,
+        classes: NDArray[Any] | None,
+        target: Any,
+        fleets: bool,
+    ) -> None:
+        if candidates.weights is not None:
+            raise InputError("A TorchRecipe takes no sample weights. Give your own train function.")
+        super().__init__(candidates, trainer, classes, target)
+        recipe = trainer.source
+        self.stays_here = recipe.place.type != "cpu"
+        stacks = fleets and recipe.stacks(records.take(candidates.X, np.arange(2)))
+        self.batch = STACK if stacks else 1
+        self.description = "your torch recipe, " + ("as a fleet" if stacks else "one by one")
+
+    def identity(self) -> object:
+        return super().identity(), self.batch, self.trainer.source.place.type
+
+    def fit(self, shadow: Shadow) -> Predictor:
+        return self._fit_all([shadow])[0]
+
+    def train(self, shadows: Sequence[Shadow]) -> list[Observation]:
+        return [self.candidates.observe(model) for model in self._fit_all(shadows)]
+
+    def _fit_all(self, shadows: Sequence[Shadow]) -> list[Predictor]:
+        candidates = self.candidates
+        y = candidates.y if self._classes is None else candidates.labels
+        # The module has no output for a label that only non-members have.
+        learnable = np.ones(len(y), bool) if self._classes is None else y < len(self._classes)
+        rows = [shadow.rows[learnable[shadow.rows]] for shadow in shadows]
+        seeds = [shadow.seed for shadow in shadows]
+        modules = self.trainer.fit_many(candidates.X, np.where(learnable, y, 0), rows, seeds)
+        return [self.read(module, own) for module, own in zip(modules, rows, strict=True)]

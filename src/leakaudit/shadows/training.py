@@ -38,9 +38,7 @@ class ShadowLoop:
     @property
     def rounds(self) -> int:
         """How many whole rounds are finished, counting from the first."""
-        missing = (
-            shadow.number for shadow in self.shadows if shadow.number not in self.observations
-        )
+        missing = (one.number for one in self.shadows if one.number not in self.observations)
         return min(self._asked, next(missing, len(self.shadows)) // self.plan.round_size)
 
     def extend_to(self, rounds: int) -> None:

@@ -31,16 +31,14 @@ class Workers:
     def __init__(self, count: int) -> None:
         self.count, self._in_processes = count, False
         backend = type(get_active_backend()[0]).__name__
-        self._elsewhere, self._may_fork = (
-            backend not in LOCAL_BACKENDS,
-            backend == LOCAL_BACKENDS[0],
-        )
-        self.place = f"joblib's {backend}" if self._elsewhere else "this machine"
+        self._is_remote = backend not in LOCAL_BACKENDS
+        self._may_fork = backend == "LokyBackend"
+        self.place = f"joblib's {backend}" if self._is_remote else "this machine"
 
     def train(self, recipe: Recipe, batches: list[Batch]) -> Iterator[Trained]:
         """In any order."""
         waiting = batches[::-1]
-        if not self._elsewhere:
+        if not self._is_remote:
             if recipe.threaded or recipe.stays_here or self.count == 1 or not self._may_fork:
                 threads = self.count if recipe.threaded else 1
                 yield from zip(batches, in_threads(recipe.train, batches, threads), strict=True)
@@ -52,16 +50,14 @@ class Workers:
                 self._in_processes = left > 2 * PROCESS_START_SECONDS and len(waiting) > 1
                 yield batch, observations
         if waiting:
-            streams = get_active_backend()[0].supports_return_generator
-            parallel = Parallel(
-                self.count, return_as="generator" if streams else "list", batch_size=1
-            )
-            parent = None if self._elsewhere else os.getpid()
+            form = "generator" if get_active_backend()[0].supports_return_generator else "list"
+            parallel = Parallel(self.count, return_as=form, batch_size=1)
+            parent = None if self._is_remote else os.getpid()
             yield from parallel(delayed(in_worker)(recipe, one, parent) for one in waiting[::-1])
 
 
 @cache
-def _end_with(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     """A killed audit can't stop its workers, which would train on and hold the records."""
 
     def watch() -> None:
@@ -74,7 +70,7 @@ def _end_with(parent: int) -> None:
 
 def in_worker(recipe: Recipe, batch: Batch, parent: int | None = None) -> Trained:
     if parent not in (None, os.getpid()):
-        _end_with(parent)
+        _exit_with_parent(parent)
     # A worker's threads share the global generators that some recipes draw from.
     with (
         nullcontext() if recipe.threaded else _one_at_a_time,

@@ -35,11 +35,3 @@ class Difference:
         margin = float(special.ndtri(1 - TAIL)) * self.error
         low, high = max(-1.0, self.value - margin), min(1.0, self.value + margin)
         return Estimate(self.value, low, high, self.n, "difference of rates; normal interval")
-
-    @property
-    def p_above(self) -> float:
-        return float(special.ndtr(-self.value / self.error))
-
-    @property
-    def p_either(self) -> float:
-        return 2 * min(self.p_above, 1 - self.p_above)

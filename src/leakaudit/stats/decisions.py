@@ -1,7 +1,7 @@
 """Precision and recall of yes-or-no guesses, for members and averaged over both classes."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from leakaudit.findings import Estimate
 from leakaudit.stats.figures import proportion
@@ -20,21 +20,23 @@ def decision_metrics(guessed: ArrayLike, is_member: ArrayLike) -> dict[str, Esti
     right = guessed == is_member
     base_rates = is_member.mean(), 1 - is_member.mean()
     precisions = [
-        proportion(int(right[side].sum()), int(side.sum()))
+        _rate(right[side])
         if side.any()
         else Estimate(float(rate), 0.0, 1.0, 0, "no such guesses; the base rate")
         for side, rate in zip((guessed, ~guessed), base_rates, strict=True)
     ]
-    recalls = [
-        proportion(int(right[side].sum()), int(side.sum())) for side in (is_member, ~is_member)
-    ]
+    recalls = _rate(right[is_member]), _rate(right[~is_member])
     return {
         "precision": precisions[0],
         "recall": recalls[0],
         "precision_averaged": _average(*precisions),
         "recall_averaged": _average(*recalls),
-        "fpr": proportion(int(guessed[~is_member].sum()), int((~is_member).sum())),
+        "fpr": _rate(guessed[~is_member]),
     }
+
+
+def _rate(hits: NDArray[np.bool_]) -> Estimate:
+    return proportion(int(hits.sum()), len(hits))
 
 
 def _average(first: Estimate, second: Estimate) -> Estimate:
@@ -42,6 +44,5 @@ def _average(first: Estimate, second: Estimate) -> Estimate:
     values, lows, highs = np.array([first.numbers(), second.numbers()]).T
     value = float(values.mean())
     below, above = (float(np.hypot(*(limits - values))) / 2 for limits in (lows, highs))
-    return Estimate(
-        value, value - below, value + above, first.n + second.n, "mean of two proportions"
-    )
+    n = first.n + second.n
+    return Estimate(value, value - below, value + above, n, "mean of two proportions")

@@ -33,9 +33,8 @@ def tpr_interval(roc: Roc, fpr: float, tail: float = TAIL) -> tuple[float, float
     """
     expected = fpr * roc.n_nonmembers
     reach = 6 * np.sqrt(expected) + 6
-    above = np.arange(
-        int(max(0, expected - reach)), int(min(roc.n_nonmembers, expected + reach)) + 1
-    )
+    first, last = max(0, expected - reach), min(roc.n_nonmembers, expected + reach)
+    above = np.arange(int(first), int(last) + 1)
     weights = np.diff(special.bdtr(above, roc.n_nonmembers, fpr), prepend=0.0)
     n = roc.n_members
     low = _mixture_low(roc.hits(above - 1), n, weights, tail)

@@ -15,10 +15,8 @@ def column_shift_p_value(X: Any, is_member: NDArray[np.bool_]) -> float:
     if sparse.issparse(X):
         squares, largest = X.power(2).sum(axis=0), abs(X).max(axis=0).toarray().ravel()
     else:
-        squares, largest = (
-            np.einsum("nd,nd->d", X, X, dtype=np.float64),
-            np.maximum(X.max(axis=0), -X.min(axis=0)),
-        )
+        squares = np.einsum("nd,nd->d", X, X, dtype=np.float64)
+        largest = np.maximum(X.max(axis=0), -X.min(axis=0))
     excess = np.abs(smaller.astype(np.float32) @ X - count * mean)
     variance = count * (1 - count / n) * np.maximum(squares / n - mean**2, 0)
     exponent = excess**2 / (2 * variance + 2 / 3 * (largest + np.abs(mean)) * excess + 1e-9)

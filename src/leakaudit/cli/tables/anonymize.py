@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from leakaudit.cli.options import AUDIT_FOLDER, FailOnLeak, Out
+from leakaudit.cli.options import AUDIT_FOLDER, FailOnLeak, Out, Person
 from leakaudit.cli.tables import options
 from leakaudit.cli.tables.options import columns
 from leakaudit.errors import InputError
@@ -34,7 +34,7 @@ def command(
     objective: Annotated[
         str | None, Option(help="For full-domain: discernibility (default), entropy or loss.")
     ] = None,
-    person: options.Person = None,
+    person: Person = None,
     diverse: Annotated[
         float | None, Option("--l", help="The fewest sensitive values in a class.")
     ] = None,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from leakaudit.cli.options import AUDIT_FOLDER, FailOnLeak, Out
+from leakaudit.cli.options import AUDIT_FOLDER, FailOnLeak, Out, Person
 from leakaudit.cli.tables import options
 from leakaudit.cli.tables.options import columns
 
@@ -20,7 +20,7 @@ def command(
         str | None, Option(metavar="COLUMN", help="Who is who in both, to judge the links.")
     ] = None,
     out: Out = AUDIT_FOLDER,
-    person: options.Person = None,
+    person: Person = None,
     hierarchy: options.Hierarchy = None,
     hierarchies: options.Hierarchies = None,
     k: Annotated[

@@ -20,9 +20,6 @@ Quasi = Annotated[list[str] | None, _columns("The columns that someone else coul
 Sensitive = Annotated[list[str] | None, _columns("The columns that an attacker wants to learn.")]
 Keep = Annotated[list[str] | None, _columns("Other released columns, which you judge harmless.")]
 Names = Annotated[list[str] | None, _columns("Every column's name, for a file without a header.")]
-Person = Annotated[
-    str | None, Option(metavar="COLUMN", help="Whose row it is, if people have several.")
-]
 Closeness = Annotated[
     float | None, Option("--t", help="How far a class's sensitive values may be from the table's.")
 ]
@@ -84,13 +81,9 @@ def _in_folder(folder: Path, names: list[str]) -> dict[str, Path]:
 
     found: dict[str, Path] = {}
     for file in sorted(folder.glob("*.[cC][sS][vV]")):
-        fitting = [
-            name for name in names if f" {spelling(file.stem)}".endswith(f" {spelling(name)}")
-        ]
+        fitting = [n for n in names if f" {spelling(file.stem)}".endswith(f" {spelling(n)}")]
         if fitting and found.setdefault(name := max(fitting, key=len), file) != file:
-            raise InputError(
-                f"Both {found[name]} and {file} fit the column {name!r}. Use --hierarchy."
-            )
+            raise InputError(f"Both {found[name]} and {file} fit {name!r}. Use --hierarchy.")
     if not found:
         raise InputError(f"{folder} has no CSV file named after a column. Check the folder's name.")
     return found

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from leakaudit.cli.options import AUDIT_FOLDER, FailOnLeak, Out
+from leakaudit.cli.options import AUDIT_FOLDER, FailOnLeak, Out, Person
 from leakaudit.cli.tables import options
 from leakaudit.cli.tables.options import columns
 
@@ -15,7 +15,7 @@ def command(
     quasi: options.Quasi = None,
     sensitive: options.Sensitive = None,
     out: Out = AUDIT_FOLDER,
-    person: options.Person = None,
+    person: Person = None,
     keep: options.Keep = None,
     withheld: Annotated[
         list[str] | None, Option(metavar="A,B", help="Columns that won't be released.")

@@ -9,7 +9,9 @@ from leakaudit.cli import options as o
 from leakaudit.cli.unlearning import options as u
 
 
+@o.with_groups
 def command(
+    *,
     before: Annotated[
         str,
         Argument(help="The old model: as for `leakaudit model`, or a SISA or certified folder."),
@@ -23,9 +25,7 @@ def command(
         str | None,
         Option(metavar="METHOD", help=f"How they were erased: {u.METHODS}. A pass needs it."),
     ] = None,
-    steps: u.Steps = None,
-    learning_rate: u.LearningRate = None,
-    epochs: u.Epochs = None,
+    settings: u.MethodSettings,
     names: o.Names = None,
     ids: u.Ids = None,
     out: o.Out = o.AUDIT_FOLDER,
@@ -41,7 +41,7 @@ def command(
         bool, Option(help="Whether anyone outside could ever query the old model.")
     ] = True,
     fail_on_leak: o.FailOnLeak = False,
-    fleets: Annotated[bool, Option(help="Whether to use faster trainers where they exist.")] = True,
+    fleets: o.Fleets = True,
     outputs: o.Outputs = None,
     seed: o.Seed = 0,
     n_jobs: o.Jobs = -1,
@@ -60,9 +60,7 @@ def command(
     if out.resolve() in (Path(before).resolve(), Path(after).resolve()):
         raise InputError(f"{out} holds a model. Give another folder with --out.")
     recipe = imported(train)
-    method = named_procedure(
-        unlearn, recipe, steps=steps, learning_rate=learning_rate, epochs=epochs
-    )
+    method = named_procedure(unlearn, recipe, settings)
     models, sets = models_and_sets([before, after], files, label, recipe, module, trust, names, ids)
     report = audit_unlearning(
         models[0],

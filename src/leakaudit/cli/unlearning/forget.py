@@ -11,7 +11,9 @@ from leakaudit.cli.unlearning import options as u
 from leakaudit.errors import InputError
 
 
+@o.with_groups
 def command(
+    *,
     model: Annotated[
         str, Argument(help="A SISA or certified folder, or a skops or safetensors file.")
     ],
@@ -34,9 +36,7 @@ def command(
             "--method", metavar="METHOD", help=f"{u.METHODS}. Default: a folder's own, or retrain."
         ),
     ] = None,
-    steps: u.Steps = None,
-    learning_rate: u.LearningRate = None,
-    epochs: u.Epochs = None,
+    settings: u.MethodSettings,
     names: o.Names = None,
     out: Annotated[
         Path | None, Option(metavar="PATH", help="The new model. Default: a folder is updated.")
@@ -58,9 +58,7 @@ def command(
 
     is_folder, recipe, header = Path(model).is_dir(), imported(train), o.listed(names)
     method = method or ("sisa" if is_folder else "retrain")
-    unlearn = named_procedure(
-        method, recipe, steps=steps, learning_rate=learning_rate, epochs=epochs
-    )
+    unlearn = named_procedure(method, recipe, settings)
     if is_folder and not isinstance(unlearn, OwnForget):
         raise InputError(f"{model} forgets in its own way. Leave out --method.")
     if is_folder and out and out.resolve() != Path(model).resolve() and not is_unused(out):

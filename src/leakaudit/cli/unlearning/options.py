@@ -1,5 +1,6 @@
 """Options that the unlearning commands share."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 from typer import Option
@@ -9,8 +10,12 @@ METHODS = "retrain, sisa, certified, newton, ascent, finetune, or your own as mo
 Ids = Annotated[
     str | None, Option("--ids", metavar="COLUMN", help="The column of ids, which is not a feature.")
 ]
-Steps = Annotated[int | None, Option(help="Steps of ascent (default 10) or of newton (1).")]
-LearningRate = Annotated[
-    float | None, Option(help="For ascent (default 0.01) or finetune (0.001).")
-]
-Epochs = Annotated[int | None, Option(help="For finetune. Default: 2.")]
+
+
+@dataclass(frozen=True)
+class MethodSettings:
+    steps: Annotated[int | None, Option(help="Steps of ascent (default 10) or newton (1).")] = None
+    learning_rate: Annotated[
+        float | None, Option(help="The step size of ascent (default 0.01) or finetune (0.001).")
+    ] = None
+    epochs: Annotated[int | None, Option(help="Epochs of finetune. Default: 2.")] = None

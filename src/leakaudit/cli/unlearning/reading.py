@@ -1,12 +1,14 @@
 """Models, procedures and rows from the names on a command line."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from leakaudit.cli.loading import imported, module_with_weights, named_model, needs_records
+from leakaudit.cli import loading
 from leakaudit.cli.options import listed
 from leakaudit.cli.sets import read_sets
+from leakaudit.cli.unlearning.options import MethodSettings
 from leakaudit.core.inputs import Labelled
 from leakaudit.errors import InputError
 from leakaudit.models.predictor import adapted
@@ -27,17 +29,18 @@ def models_and_sets(
     ids: str | None,
 ) -> tuple[list[Any], list[Labelled]]:
     """The files are read as the first model takes them. The last file has training rows."""
-    models = [None if needs_records(name) else _model(name, train, trust) for name in names]
+    models = [None if loading.holds_only_weights(n) else _model(n, train, trust) for n in names]
     reader = None if models[0] is None else adapted(_fitted_part(models[0]))
-    sets = read_sets(reader, files, label, [ids] if ids else [], header=listed(columns))[0]
-    return [
-        module_with_weights(name, imported(module), train, sets[-1]) if model is None else model
-        for name, model in zip(names, models, strict=True)
-    ], sets
+    sets = read_sets(reader, files, label, [ids], header=listed(columns)).sets
+    for at, name in enumerate(names):
+        if models[at] is None:
+            models[at] = loading.module_with_weights(name, module, train, sets[-1])
+    return models, sets
 
 
 def _model(name: str, train: Any, trust: bool) -> Any:
-    return load(name, train=train, trust=trust) if Path(name).is_dir() else named_model(name, trust)
+    is_folder = Path(name).is_dir()
+    return load(name, train=train, trust=trust) if is_folder else loading.named_model(name, trust)
 
 
 def _fitted_part(model: Any) -> Any:
@@ -49,14 +52,12 @@ def _fitted_part(model: Any) -> Any:
     return model
 
 
-def named_procedure(name: str | None, train: Any, **options: Any) -> Any:
-    """`options` are the method's settings, and None where they were not given."""
-    settings = {option: value for option, value in options.items() if value is not None}
+def named_procedure(name: str | None, train: Any, given: MethodSettings) -> Any:
+    settings = {option: value for option, value in asdict(given).items() if value is not None}
     if name is None or ":" in name:
         if settings:
-            flags = ", ".join(f"--{option.replace('_', '-')}" for option in settings)
-            raise InputError(f"You gave {flags}, which is only for newton, ascent or finetune.")
-        return imported(name)
+            raise InputError(f"Only newton, ascent or finetune takes {loading.as_flags(settings)}.")
+        return loading.imported(name)
     if name == "retrain":
         return procedure(name, train=train, **settings)
     if name in ("ascent", "finetune") and train is not None and Trainer.of(train).kind == "torch":

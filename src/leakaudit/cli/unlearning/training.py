@@ -1,5 +1,6 @@
 """`leakaudit sisa` and `leakaudit certified`: train a model so that it can forget later."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,20 +18,25 @@ Recipe = Annotated[
         help="What to train: a skops file, or module:name of an estimator or a TorchRecipe.",
     ),
 ]
-Folder = Annotated[Path, Option(metavar="FOLDER", help="Where the model goes.")]
 
 
+@dataclass(frozen=True)
+class TrainingInputs:
+    model: Recipe
+    members: o.Members
+    label: o.Label
+    out: Annotated[Path, Option(metavar="FOLDER", help="Where the model goes.")]
+    ids: Ids = None
+    names: o.Names = None
+    trust: o.Trust = False
+
+
+@o.with_groups
 def sisa_command(
-    model: Recipe,
-    members: o.Members,
-    label: o.Label,
-    out: Folder,
-    ids: Ids = None,
+    inputs: TrainingInputs,
     shards: Annotated[int, Option(help="More make a removal cheaper, and each model weaker.")] = 4,
     slices: Annotated[int, Option(help="Checkpoints per shard, if the learner can continue.")] = 1,
     epochs: Annotated[int, Option(help="Passes in all, for an estimator with slices.")] = 20,
-    names: o.Names = None,
-    trust: o.Trust = False,
     seed: o.Seed = 0,
     n_jobs: o.Jobs = 1,
 ) -> None:
@@ -38,7 +44,7 @@ def sisa_command(
     from leakaudit.models.trainer import Trainer
     from leakaudit.unlearning import SISA
 
-    recipe, X, y, row_ids = _inputs(model, members, label, out, ids, names, trust)
+    recipe, X, y, row_ids = _read(inputs)
     if Trainer.of(recipe, "MODEL").kind == "torch":
         from leakaudit.unlearning.sisa.pytorch import SISARecipe
 
@@ -48,27 +54,22 @@ def sisa_command(
             recipe, shards=shards, slices=slices, epochs=epochs, random_state=seed, n_jobs=n_jobs
         )
         trained = _fitted(blank, X, y, row_ids)
-    _finish(trained, out)
+    _finish(trained, inputs.out)
 
 
+@o.with_groups
 def certified_command(
-    model: Recipe,
-    members: o.Members,
-    label: o.Label,
-    out: Folder,
-    ids: Ids = None,
+    inputs: TrainingInputs,
     noise: Annotated[float, Option(help="More allows more removals, and costs accuracy.")] = 1.0,
     epsilon: Annotated[float, Option(help="How far it may differ from a retrained model.")] = 1.0,
     delta: Annotated[float, Option(help="The probability that this bound fails.")] = 1e-4,
-    names: o.Names = None,
-    trust: o.Trust = False,
 ) -> None:
     """Train a linear or logistic model that forgets by a certified Newton step."""
     from leakaudit.unlearning import CertifiedLinear
 
-    recipe, X, y, row_ids = _inputs(model, members, label, out, ids, names, trust)
+    recipe, X, y, row_ids = _read(inputs)
     blank = CertifiedLinear(recipe, noise=noise, epsilon=epsilon, delta=delta)
-    _finish(_fitted(blank, X, y, row_ids), out)
+    _finish(_fitted(blank, X, y, row_ids), inputs.out)
 
 
 def read_ids(file: Path, column: str, header: list[str] | None) -> Any:
@@ -88,9 +89,7 @@ def read_ids(file: Path, column: str, header: list[str] | None) -> Any:
     return as_ids(cells)
 
 
-def _inputs(
-    name: str, file: Path, label: str, out: Path, ids: str | None, names: str | None, trust: bool
-) -> tuple[Any, Any, Any, Any]:
+def _read(inputs: TrainingInputs) -> tuple[Any, Any, Any, Any]:
     from leakaudit.cli.loading import named_model
     from leakaudit.cli.sets import read_sets
     from leakaudit.core.inputs import unpack
@@ -98,22 +97,23 @@ def _inputs(
     from leakaudit.models.trainer import Trainer
     from leakaudit.unlearning.folder import is_unused
 
-    if not is_unused(out):
-        raise InputError(f"{out} is in use. Give a new or empty folder with --out.")
-    recipe, header = named_model(name, trust), o.listed(names)
+    if not is_unused(inputs.out):
+        raise InputError(f"{inputs.out} is in use. Give a new or empty folder with --out.")
+    recipe = named_model(inputs.model, inputs.trust)
+    file, ids, header = inputs.members, inputs.ids, o.listed(inputs.names)
     if isinstance(recipe, type) or Trainer.of(recipe, "MODEL").kind == "function":
         recipe = recipe()
     # A fitted model tells how to read its columns.
     fitted = recipe if knows_its_features(recipe) else None
-    sets, tables, features = read_sets(fitted, [file], label, [ids] if ids else [], header=header)
-    if ids in features:
+    read = read_sets(fitted, [file], inputs.label, [ids], header=header)
+    if ids in read.features:
         raise InputError(f"The model takes {ids!r} as a feature. Give a column of ids with --ids.")
-    X, y = sets[0][0], unpack(sets[0], "training rows").y
-    if len(features) == 1 and takes_texts(recipe):
-        X = tables[0][features[0]].to_numpy()
-    elif features:
+    X, y = read.sets[0][0], unpack(read.sets[0], "training rows").y
+    if len(read.features) == 1 and takes_texts(recipe):
+        X = read.tables[0][read.features[0]].to_numpy()
+    elif read.features:
         # Bare row numbers as ids could be taken for a customer's number.
-        X = tables[0][features].rename(index="row-{}".format)
+        X = read.tables[0][read.features].rename(index="row-{}".format)
     return recipe, X, y, read_ids(file, ids, header) if ids else None
 
 

@@ -29,12 +29,8 @@ def _own_label(signals: Signals) -> Callable[[Trial], list[Scores]]:
 
     def features(trial: Trial) -> list[Scores]:
         correct, statistics = trial.correct.astype(np.float32), moments.without(trial.held_out)
-        return [
-            correct,
-            statistics.mean_in,
-            statistics.mean_out,
-            *own.against_shadows(correct, statistics)[:3],
-        ]
+        compared = own.against_shadows(correct, statistics)[:3]
+        return [correct, statistics.mean_in, statistics.mean_out, *compared]
 
     return features
 

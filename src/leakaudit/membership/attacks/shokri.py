@@ -16,10 +16,9 @@ def per_class_attack(
     shadows: Sequence[Practice], target: Posteriors, labels: NDArray[np.intp], seed: int = 0
 ) -> Scores:
     """An attack model for each label, on all the posteriors. Above 0 means member."""
-    examples, their_labels, inside = (
-        np.concatenate([getattr(shadow, part) for shadow in shadows])
-        for part in ("posteriors", "labels", "inside")
-    )
+    examples = np.concatenate([shadow.posteriors for shadow in shadows])
+    their_labels = np.concatenate([shadow.labels for shadow in shadows])
+    inside = np.concatenate([shadow.inside for shadow in shadows])
     scores = np.zeros(len(labels))
     for label in np.intersect1d(labels, their_labels):
         rows, theirs = labels == label, their_labels == label

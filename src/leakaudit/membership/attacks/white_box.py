@@ -43,9 +43,8 @@ def calibrated(trial: Trial) -> Scores:
     for label in np.unique(signals.labels):
         rows = signals.labels == label
         # A small class can't put a record at the very top.
-        shares[rows] = (rmia.share_beaten(excess[None, rows])[0] * rows.sum() + 1) / (
-            rows.sum() + 1
-        )
+        beaten = rmia.share_beaten(excess[None, rows])[0] * rows.sum()
+        shares[rows] = (beaten + 1) / (rows.sum() + 1)
     return shares[None]
 
 

@@ -8,11 +8,6 @@ from leakaudit.report.sections import Section, Table
 from leakaudit.stats.decisions import TITLES
 from leakaudit.stats.figures import tpr_name
 
-KNOWS = {
-    "loss": "Queries, and the suspect's label.",
-    "strongest": "The training method, and a pool of records that includes the training data.",
-}
-
 
 def ladder(
     attacks: Mapping[str, AttackResult],
@@ -21,17 +16,19 @@ def ladder(
     titles: Mapping[str, str],
 ) -> list[Section]:
     """`notes` say what each outsider had. `strongest` is the best attack on the pool."""
-    knows = {**notes, "loss": KNOWS["loss"]} | (
-        {strongest: KNOWS["strongest"]} if strongest else {}
-    )
-    rungs = {name: attack for name, attack in attacks.items() if name in knows}
-    deciding = [attack for attack in rungs.values() if "precision" in attack.metrics]
+    knows = {**notes, "loss": "Queries, and the suspect's label."}
+    if strongest:
+        knows[strongest] = (
+            "The training method, and a pool of records that includes the training data."
+        )
+    attackers = {name: attack for name, attack in attacks.items() if name in knows}
+    deciding = [attack for attack in attackers.values() if "precision" in attack.metrics]
     if not deciding:
         return []
     shown = [tpr_name(0.01), tpr_name(0.001), "auc"]
     rows: list[list[str | Estimate]] = [
         [attack.title, knows[name], *(attack.metrics[metric] for metric in shown)]
-        for name, attack in rungs.items()
+        for name, attack in attackers.items()
     ]
     return [
         Section(

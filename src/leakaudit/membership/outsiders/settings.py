@@ -45,6 +45,4 @@ class Outsider:
         if self.train not in (None, COMBINING):
             Trainer.of(self.train, "The outsider's train")
         if self.posteriors < 1 or self.shadows < 1 or not 0 < self.fpr < 1:
-            raise InputError(
-                "Give posteriors and shadows of 1 or more, and an fpr between 0 and 1."
-            )
+            raise InputError("posteriors and shadows must be 1 or more, and fpr between 0 and 1.")

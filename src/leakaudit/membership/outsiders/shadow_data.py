@@ -36,7 +36,7 @@ class ShadowDataBuilder:
     settings: Outsider
     target: Predictor
     trainer: Trainer | None
-    suspects: Candidates
+    candidates: Candidates
     loop_for: Callable[[Recipe], ShadowLoop]
     fleets: bool
     seed: int
@@ -51,11 +51,11 @@ class ShadowDataBuilder:
         if settings.data:
             own = prepared.further_records(settings.data, "outsider's records")
             settings = replace(settings, data=(own.X, own.y))
-        trainer, suspects = prepared.trainer, prepared.pool.candidates
+        trainer, candidates = prepared.trainer, prepared.pool.candidates
         if settings.train is not None:
             trainer = None if settings.train == COMBINING else Trainer.of(settings.train)
         return cls(
-            settings, prepared.target, trainer, suspects, loop_for, options.fleets, options.seed
+            settings, prepared.target, trainer, candidates, loop_for, options.fleets, options.seed
         )
 
     def gather(self, attacks: Sequence[str], log_p: NDArray[np.float64]) -> Outside:
@@ -65,10 +65,9 @@ class ShadowDataBuilder:
         transfer: list[Practice] = []
         random = posteriors[:0]
         if "ml_leaks_3" in attacks:
-            X, predicted = self.suspects.X, log_p.argmax(axis=1)
-            random = self._ask(
-                synthetic.random_inputs(X, predicted, settings.random_inputs, seed=self.seed)
-            )
+            X, predicted = self.candidates.X, log_p.argmax(axis=1)
+            inputs = synthetic.random_inputs(X, predicted, settings.random_inputs, seed=self.seed)
+            random = self._query(inputs)
             self.notes["ml_leaks_3"] = (
                 f"Only queries: {len(random):,} made-up inputs set a threshold meant for"
                 f" {settings.fpr:.0%} false accusations."
@@ -84,60 +83,51 @@ class ShadowDataBuilder:
             recipes, method = self._recipes(own)
             count = settings.shadows if "shokri" in asked else 1
             each = [self._train_shadows(recipe, -(-count // len(recipes))) for recipe in recipes]
-            single, many = (
-                [shadows[0] for shadows in each],
-                [s for shadows in each for s in shadows],
-            )
+            single = [shadows[0] for shadows in each]
+            many = [shadow for shadows in each for shadow in shadows]
             self.notes["ml_leaks_1"] = f"Queries, {source}, and {method}."
             self.notes["shokri"] = f"The same, the suspect's label, and {len(many)} shadows."
         choices = settings.posteriors, settings.statistic, settings.fpr, self.seed
         return Outside(posteriors, single, many, transfer, random, *choices)
 
-    def _ask(self, X: Any) -> NDArray[np.float64]:
-        return np.exp(self.suspects.query(self.target, X))
+    def _query(self, X: Any) -> NDArray[np.float64]:
+        return np.exp(self.candidates.query(self.target, X))
 
     def _own_records(self) -> tuple[Candidates, str]:
-        suspects, source = self.suspects, "other records from the same source"
+        candidates, source = self.candidates, "other records from the same source"
         if self.settings.data:
             X, y = self.settings.data
         else:
             assert self.target.classes is not None
-            count = min(len(suspects.labels), MOST_SYNTHESIZED)
+            count = min(len(candidates.labels), MOST_SYNTHESIZED)
             X, labels, self.synthesis_queries = synthetic.synthesize(
-                self._ask, suspects.X, len(self.target.classes), count, self.seed
+                self._query, candidates.X, len(self.target.classes), count, self.seed
             )
-            y, source = (
-                suspects.classes[labels],
-                f"records made up with {self.synthesis_queries:,} queries",
-            )
+            y = candidates.classes[labels]
+            source = f"records made up with {self.synthesis_queries:,} queries"
         # Stacking gives both tables the same types, and so equal rows the same hashes.
-        hashes = records.row_hashes(records.stack(X, suspects.X))
+        hashes = records.row_hashes(records.stack(X, candidates.X))
         is_new = ~pd.Index(hashes[: len(y)]).isin(hashes[len(y) :])
-        rows = np.flatnonzero(is_new & pd.Index(y).isin(suspects.classes))
-        rows = np.random.default_rng(self.seed).permutation(rows)[
-            : MOST_OUTPUTS // len(suspects.classes)
-        ]
+        rows = np.flatnonzero(is_new & pd.Index(y).isin(candidates.classes))
+        most = MOST_OUTPUTS // len(candidates.classes)
+        rows = np.random.default_rng(self.seed).permutation(rows)[:most]
         if len(rows) < FEWEST_RECORDS:
             raise InputError(
                 f"Only {len(rows)} of the outsider's records are new, and its shadows may not train"
                 " on audited ones. Give other records from the same source as Outsider(data=(X,"
                 " y))."
             )
-        own = candidates_of(
-            records.take(X, rows), y[rows], suspects.classes, tensors=suspects.tensors
-        )
+        X, y = records.take(X, rows), y[rows]
+        own = candidates_of(X, y, candidates.classes, tensors=candidates.tensors)
         return own, f"{len(rows):,} {source}"
 
     def _recipes(self, own: Candidates) -> tuple[list[Recipe], str]:
         if self.trainer is None:
             encoded = Candidates(_encoded(own.X), own.labels, own.classes, own.hashes)
-            recipes = [
-                clone_recipe(encoded, model, fleets=self.fleets) for model in _generic_models()
-            ]
+            recipes = [clone_recipe(encoded, one, fleets=self.fleets) for one in _generic_models()]
             return recipes, "three kinds of shadow in place of the training method"
-        method = (
-            "the training method" if self.settings.train is None else "a training method of its own"
-        )
+        is_own = self.settings.train is not None
+        method = "a training method of its own" if is_own else "the training method"
         return [recipe_for(own, self.trainer, self.target.classes, self.fleets)], method
 
     def _train_shadows(self, recipe: Recipe, count: int) -> list[Practice]:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from leakaudit.models import records
 from leakaudit.models.variation import variation_of
 
-Ask = Callable[[Any], NDArray[np.floating]]
+Query = Callable[[Any], NDArray[np.floating]]
 RANDOM_INPUTS = 1000
-# Hill climbing, as in Shokri et al.: the share of fields changed halves after so many refusals.
+# Hill climbing, as in Shokri et al.: the share of fields changed halves after so many rejections.
 STEPS, PATIENCE, FIRST_SHARE, LEAST_CONFIDENCE = 100, 5, 0.25, 0.5
 
 
@@ -48,7 +48,7 @@ def random_inputs(
 
 
 def synthesize(
-    ask: Ask, like: Any, classes: int, count: int, seed: int = 0
+    ask: Query, like: Any, classes: int, count: int, seed: int = 0
 ) -> tuple[Any, NDArray[np.intp], int]:
     """Up to `count` records that the model is sure of, their classes, and the queries spent.
 
@@ -58,7 +58,7 @@ def synthesize(
     goal = rng.permutation(count) % classes
     current = variation.mixed(records.take(like, rng.integers(like.shape[0], size=count)), 1.0, rng)
     proposal, best = current, np.full(count, -1.0)
-    share, refusals = np.full(count, FIRST_SHARE), np.zeros(count, np.intp)
+    share, rejections = np.full(count, FIRST_SHARE), np.zeros(count, np.intp)
     found, labels, queries = [], [], 0
     for _ in range(STEPS):
         posteriors, rows = ask(proposal), np.arange(len(goal))
@@ -68,13 +68,12 @@ def synthesize(
         done = better & (confidence > LEAST_CONFIDENCE) & (rng.random(len(goal)) < confidence)
         found.append(records.take(proposal, rows[done]))
         labels.append(goal[done])
-        refusals = np.where(better, 0, refusals + 1)
-        share = np.maximum(
-            np.where(refusals % PATIENCE == PATIENCE - 1, share / 2, share), 1 / variation.fields
-        )
+        rejections = np.where(better, 0, rejections + 1)
+        share = np.where(rejections % PATIENCE == PATIENCE - 1, share / 2, share)
+        share = np.maximum(share, 1 / variation.fields)
         current = records.take(records.stack(current, proposal), (rows + better * len(rows))[~done])
-        state = goal, np.maximum(best, confidence), share, refusals
-        goal, best, share, refusals = (values[~done] for values in state)
+        state = goal, np.maximum(best, confidence), share, rejections
+        goal, best, share, rejections = (values[~done] for values in state)
         if done.all():
             break
         proposal = variation.mixed(current, share, rng)

@@ -42,9 +42,8 @@ class Risk:
             even = np.arange(len(phi)) // signals.round_size % 2 == 0
             halves = [ks_advantage(phi[rows], masks[rows]) for rows in (even, ~even)]
             # Spearman and Brown's step from half of the shadows to all.
-            agreement = max(
-                0.0, float(np.nan_to_num(np.asarray(np.corrcoef(np.array(halves)))[0, 1]))
-            )
+            correlation = np.asarray(np.corrcoef(np.array(halves)))[0, 1]
+            agreement = max(0.0, float(np.nan_to_num(correlation)))
             reliability = 2 * agreement / (1 + agreement)
         return cls(ks, np.lexsort((-gap, -ks)), floor, reliability, len(phi))
 

@@ -26,11 +26,9 @@ def reasons(signals: Signals, copies: NDArray[np.intp]) -> NDArray[np.str_]:
     sizes = np.bincount(labels)
     surprising = np.zeros(len(labels), bool)
     if signals.rounds:
-        trial = signals.trial()
-        usual = trial.p_statistics.mean_out
-        surprising = usual < (
-            UNLIKELY * min(1.0, 2 * float(np.median(usual))) if is_classifier else 1 / (1 + FAR_OFF)
-        )
+        usual = signals.trial().p_statistics.mean_out
+        unlikely = UNLIKELY * min(1.0, 2 * float(np.median(usual)))
+        surprising = usual < (unlikely if is_classifier else 1 / (1 + FAR_OFF))
     applies = {
         "duplicate": copies > 1,
         "near-duplicate": near,
@@ -42,7 +40,7 @@ def reasons(signals: Signals, copies: NDArray[np.intp]) -> NDArray[np.str_]:
 
 
 def _isolation(signals: Signals) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which records have a near twin, and which are far from all others."""
+    """Which records have a near near, and which are far from all others."""
     nearest, fifth = np.zeros((2, len(signals.labels)))
     if signals.features is None or len(nearest) <= 2 * NEIGHBOURS:
         return nearest > 0, fifth > 0
@@ -53,12 +51,9 @@ def _isolation(signals: Signals) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         close = np.take_along_axis(distances, neighbourhoods.nearest(distances, NEIGHBOURS), axis=1)
         nearest[rows], fifth[rows] = close[:, 0], close[:, -1]
 
-    list(
-        in_threads(
-            measure, neighbourhoods.similar_blocks(space.coordinates, BLOCK), signals.workers
-        )
-    )
+    blocks = neighbourhoods.similar_blocks(space.coordinates, BLOCK)
+    list(in_threads(measure, blocks, signals.workers))
     usual = np.median(fifth)
-    # In a crowd, a close neighbour is no twin.
-    twin = nearest < NEAR * np.minimum(usual, np.maximum(fifth, usual / 2))
-    return twin, fifth > max(FAR * usual, np.quantile(fifth, 1 - OUTLIER_SHARE))
+    # In a crowd, a close neighbour is no near.
+    near = nearest < NEAR * np.minimum(usual, np.maximum(fifth, usual / 2))
+    return near, fifth > max(FAR * usual, np.quantile(fifth, 1 - OUTLIER_SHARE))

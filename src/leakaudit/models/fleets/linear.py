@@ -38,10 +38,10 @@ class LinearFleet:
             self.X = np.hstack([X, ones])
         self.penalty = np.r_[np.full(X.shape[1], recipe.penalty), np.zeros(ones.shape[1])]
         self.classes = int(labels.max()) + 1
-        self.goal = np.eye(self.classes)[labels][:, int(self.classes == 2) :]
+        self.one_hot = np.eye(self.classes)[labels][:, int(self.classes == 2) :]
 
         everyone = recipe.weights(labels, np.ones((1, len(labels)), dtype=bool)) / 2
-        self.start = np.zeros((1, self.X.shape[1] * self.goal.shape[1]))
+        self.start = np.zeros((1, self.X.shape[1] * self.one_hot.shape[1]))
         for tolerance in (3e-3, 1e-4):
             self._set_preconditioner(everyone[0])
             self.start = self._solve(everyone, tolerance)
@@ -64,33 +64,34 @@ class LinearFleet:
 
     def _loss(self, logits: Batch) -> tuple[Batch, Batch]:
         """Each row's loss in each shadow, and its gradient in the logits."""
-        goal = self.goal[:, None, :]
+        one_hot = self.one_hot[:, None, :]
         if self.recipe.squared_loss:
-            error = logits - (2 * goal - 1)
+            error = logits - (2 * one_hot - 1)
             return np.vecdot(error, error) / 2, error
         if self.classes == 2:
-            wrong_way = logits * (1 - 2 * goal)
+            wrong_way = logits * (1 - 2 * one_hot)
             small = np.exp(-np.abs(wrong_way))
             loss = np.maximum(wrong_way, 0) + np.log(1 + small)
-            return loss[..., 0], np.where(wrong_way > 0, 1, small) / (1 + small) * (1 - 2 * goal)
+            return loss[..., 0], np.where(wrong_way > 0, 1, small) / (1 + small) * (1 - 2 * one_hot)
         logits = logits - logits.max(axis=2, keepdims=True)
         error = np.exp(logits)
         total = error @ np.ones(self.classes)
         error /= total[..., None]
-        error -= goal
+        error -= one_hot
         return np.log(total) - logits[np.arange(len(logits)), :, self.labels], error
 
     def _objective(self, weights: Batch, points: Batch) -> tuple[Batch, Batch]:
         loss, error = self._loss(self._logits(points))
         error *= weights[..., None]
-        pull = (points.reshape(-1, len(self.penalty)) * self.penalty).reshape(points.shape)
+        decay = (points.reshape(-1, len(self.penalty)) * self.penalty).reshape(points.shape)
         gradient = (self.X.T @ error.reshape(len(error), -1)).T.reshape(points.shape)
-        return np.einsum("ns,ns->s", loss, weights) + np.vecdot(pull, points) / 2, gradient + pull
+        values = np.einsum("ns,ns->s", loss, weights) + np.vecdot(decay, points) / 2
+        return values, gradient + decay
 
     def _set_preconditioner(self, weights: Batch) -> None:
         """The inverse Hessian at `start`, with one curvature per row for all outputs."""
         if not self.recipe.squared_loss:
-            p = self._loss(self._logits(self.start))[1][:, 0] + self.goal
+            p = self._loss(self._logits(self.start))[1][:, 0] + self.one_hot
             weights = weights * (p * (1 - p)).mean(axis=1)
         weighted = sparse.diags_array(weights) @ self.X
         if self.X.shape[1] <= FULL_PRECONDITIONER_UP_TO:
@@ -99,6 +100,5 @@ class LinearFleet:
             self._inverse = sparse.diags_array(1 / ((self.X * weighted).sum(axis=0) + self.penalty))
 
     def _precondition(self, gradients: Batch) -> Batch:
-        return np.asarray(gradients.reshape(-1, len(self.penalty)) @ self._inverse).reshape(
-            gradients.shape
-        )
+        rows = gradients.reshape(-1, len(self.penalty))
+        return np.asarray(rows @ self._inverse).reshape(gradients.shape)

@@ -63,8 +63,8 @@ class Stacked:
         self._weights, self._buffers = stack_module_state(self._modules)
         # A linear layer's gradient comes transposed. Weights kept so take it without a copy.
         layers = (name for name, part in modules[0].named_modules() if type(part) is nn.Linear)
-        self._turned = {f"{name}.weight".lstrip(".") for name in layers} & self._weights.keys()
-        for name in self._turned:
+        self._transposed = {f"{name}.weight".lstrip(".") for name in layers} & self._weights.keys()
+        for name in self._transposed:
             stack = self._weights[name]
             self._weights[name] = stack.detach().mT.contiguous().requires_grad_(stack.requires_grad)
 
@@ -72,27 +72,28 @@ class Stacked:
             return loss(functional_call(modules[0], state, (X,)), y)
 
         self._losses = vmap(one_loss, randomness="different")
-        self._chain, self._chain_losses = _is_chain(modules[0]), vmap(loss, randomness="different")
+        self._is_mlp, self._mlp_losses = (
+            _is_plain_mlp(modules[0]),
+            vmap(loss, randomness="different"),
+        )
 
     def optimizer(self, make: Callable[..., optim.Optimizer]) -> optim.Optimizer:
         return _fused(make(iter(self._weights.values())))
 
     def loss(self, X: Tensor, y: Tensor) -> Tensor:
-        if not (self._chain and X.ndim == 3):
+        if not (self._is_mlp and X.ndim == 3):
             return torch.sum(self._losses(self._state(), X, y))
         for name, part in self._modules[0]._modules.items():
             if isinstance(part, nn.Linear):
-                X = torch.baddbmm(
-                    self._weights[f"{name}.bias"][:, None], X, self._weights[f"{name}.weight"]
-                )
+                bias, weight = self._weights[f"{name}.bias"], self._weights[f"{name}.weight"]
+                X = torch.baddbmm(bias[:, None], X, weight)
             elif part is not None:
                 X = part(X)
-        return torch.sum(self._chain_losses(X, y))
+        return torch.sum(self._mlp_losses(X, y))
 
     def _state(self) -> dict[str, Tensor]:
-        return (
-            self._weights | {name: self._weights[name].mT for name in self._turned} | self._buffers
-        )
+        restored = {name: self._weights[name].mT for name in self._transposed}
+        return self._weights | restored | self._buffers
 
     @torch.no_grad()
     def finish(self) -> None:
@@ -102,7 +103,7 @@ class Stacked:
                 tensor.copy_(stacked[name][at])
 
 
-def _is_chain(module: nn.Module) -> bool:
+def _is_plain_mlp(module: nn.Module) -> bool:
     """A plain MLP, whose stack needs no vmap: that is a fifth of a small one's step."""
     parts = list(module.modules())
     return (

@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from leakaudit.models import records
 from leakaudit.models.predictor import Predictor
 from leakaudit.models.pytorch.module import TorchModel
 from leakaudit.models.pytorch.recipe import Loss, TorchRecipe
@@ -65,9 +65,7 @@ def with_class_indices(module: nn.Module, rows: Labelled, others: NDArray[Any]) 
     """Turn labels into positions among the module's outputs. `others` are the other labels."""
     X, y = rows
     classes = Predictor.of(TorchModel(module), X, np.concatenate([y, others])).classes
-    if classes is None:
-        return rows
-    return X, pd.Index(classes, dtype=object).get_indexer(pd.Index(y, dtype=object))
+    return rows if classes is None else (X, records.positions(y, classes))
 
 
 def _recipe(module: nn.Module, loss: Loss | None) -> TorchRecipe:

@@ -84,7 +84,8 @@ class TorchRecipe:
         X, y = (as_array(part) if torch.is_tensor(part) else part for part in (X, y))
         together = len(modules) > 1 and self.stacks(X)
         data = self.tensors(X, y, modules[0])
-        for group in [slice(None)] if together else map(slice, range(len(rows)), range(1, 2**31)):
+        size = len(modules) if together else 1
+        for group in (slice(at, at + size) for at in range(0, len(modules), size)):
             self.fit(modules[group], *data, rows[group], seeds[group])
         return modules
 

@@ -71,9 +71,8 @@ class Endpoint(Adapter):
             self._url, token_variable, timeout, retries, rate, max_queries
         )
         self._protocol = PROTOCOLS[protocol](self._connection, self._url, output)
-        self._parameters = {
-            "params" if protocol == "mlflow" else "parameters": dict(parameters or {})
-        }
+        field = "params" if protocol == "mlflow" else "parameters"
+        self._parameters = {field: dict(parameters or {})}
         self._batch_size = batch_size
         self._answers, self._unchecked, self._resumable = AnswerCache(None), False, False
 

@@ -81,12 +81,10 @@ class Kserve(Protocol):
         return tensor | ({"parameters": {"content_type": "str"}} if datatype == "BYTES" else {})
 
     def outputs(self, answer: Any) -> Any:
-        tensors = {
-            one["name"]: np.array(
-                one["data"], float if one["datatype"][:2] == "FP" else None
-            ).reshape(one["shape"])
-            for one in answer["outputs"]
-        }
+        tensors = {}
+        for one in answer["outputs"]:
+            dtype = float if one["datatype"][:2] == "FP" else None
+            tensors[one["name"]] = np.array(one["data"], dtype).reshape(one["shape"])
         return chosen_output(tensors, self.output)
 
 

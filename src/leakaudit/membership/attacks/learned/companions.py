@@ -86,9 +86,8 @@ def _weigh(
             for shadow in range(deviations.shape[1]):
                 shared -= (deviations[i, shadow] - gap * inside[i, shadow]) * deviations[j, shadow]
             sign = one if labels[i] == labels[j] else -one
-            r = min(
-                one, max(sign * shared / np.sqrt(squares * max(own[j, 0], tiny)), np.float32(0.03))
-            )
+            correlation = sign * shared / np.sqrt(squares * max(own[j, 0], tiny))
+            r = min(one, max(correlation, np.float32(0.03)))
             weight = r * r * r * r
             total += weight
             means[i, models] += weight * r

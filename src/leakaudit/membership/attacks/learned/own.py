@@ -32,10 +32,8 @@ def against_shadows(values: Scores, statistics: InOutStatistics) -> list[Scores]
 def _other_variances(trial: Trial) -> list[Scores]:
     """LiRA's terms with a variance for each side, and with one variance for all records."""
     statistics, typical = trial.phi_statistics, trial.phi_statistics.variance.mean()
-    z_in, z_out = (
-        (trial.phi - statistics.mean_in) / np.sqrt(statistics.variance_in),
-        lira.offline(trial),
-    )
+    z_in = (trial.phi - statistics.mean_in) / np.sqrt(statistics.variance_in)
+    z_out = lira.offline(trial)
     return [
         z_in,
         z_out,

@@ -27,7 +27,7 @@ EXACT_UP_TO = 4096
 MOST_BASIS_ENTRIES = 2**26
 ITERATIONS = 150
 DAMPING = 0.6
-# Passing stops once this many steps have removed less than this share of the doubt.
+# Passing stops once this many steps have removed less than this share of the variance.
 PATIENCE, PROGRESS = 8, 0.002
 
 
@@ -48,13 +48,9 @@ def _main_directions(X: Any, centred: bool) -> tuple[Floats, NDArray[np.float64]
     mean = np.asarray(X.mean(axis=0, dtype=float)) * centred
     if min(X.shape) > EXACT_UP_TO:
         # Any subset of the equations is still true.
-        X = (
-            X
-            @ randomized_svd(
-                X, min(1024, MOST_BASIS_ENTRIES // max(X.shape)), n_iter=2, random_state=0
-            )[2].T
-        )
-        return _main_directions(X, centred)
+        rank = min(1024, MOST_BASIS_ENTRIES // max(X.shape))
+        directions = randomized_svd(X, rank, n_iter=2, random_state=0)[2]
+        return _main_directions(X @ directions.T, centred)
     X = X.astype(np.float64, copy=False)
     gram = X.T @ X if columns <= records else X @ X.T
     gram = gram.toarray() if sparse.issparse(gram) else gram
@@ -90,11 +86,12 @@ class _System:
         # The equations hold up to the solver's tolerance, and to whatever the shadows show.
         tolerance = 0.1 * recipe.tolerance * self._share * len(signals.labels)
         gradients, sums = self._equations(signals.trial(0))
-        misfit = sums - self._project(gradients * signals.masks[signals.rows(0)].T[..., None])
-        shown = uniform_filter1d(np.mean(misfit**2, axis=(1, 2), dtype=float), len(misfit) // 8 + 1)
-        self._noise = (tolerance**2 / values + np.abs(shown) + 1e-10).astype(np.float32)[
-            :, None, None
-        ]
+        residual = sums - self._project(gradients * signals.masks[signals.rows(0)].T[..., None])
+        observed = uniform_filter1d(
+            np.mean(residual**2, axis=(1, 2), dtype=float), len(residual) // 8 + 1
+        )
+        noise = tolerance**2 / values + np.abs(observed) + 1e-10
+        self._noise = noise.astype(np.float32)[:, None, None]
 
     def features(self, trial: Trial) -> list[Scores]:
         gradients, sums = self._equations(trial)
@@ -103,21 +100,24 @@ class _System:
         overcount = classes / max(1, classes - 1)
         prior = np.float32(np.log(self._share / (1 - self._share)))
         belief = np.full(gradients.shape[:2], self._share, np.float32)
-        pull, first, doubts = np.zeros_like(sums), None, []
+        message, first, variances = np.zeros_like(sums), None, []
         for _ in range(ITERATIONS):
-            doubt = belief * (1 - belief)
-            doubts.append(doubt.mean())
-            if len(doubts) > PATIENCE and doubts[-1] > (1 - PROGRESS) * doubts[-1 - PATIENCE]:
+            variance = belief * (1 - belief)
+            variances.append(variance.mean())
+            if (
+                len(variances) > PATIENCE
+                and variances[-1] > (1 - PROGRESS) * variances[-1 - PATIENCE]
+            ):
                 break
-            unsure = overcount * self._project(doubt[..., None] * squares, self._squares)
+            spread = overcount * _product(self._squares.T, variance[..., None] * squares)
             # The last term takes each equation's own echo out of the beliefs (Onsager's).
-            misfit = sums - self._project(belief[..., None] * gradients) + unsure * pull
-            trust = 1 / (unsure + self._noise)
+            residual = sums - self._project(belief[..., None] * gradients) + spread * message
+            weight = 1 / (spread + self._noise)
             # A model that doesn't obey the equations misses by more than it should. Trust less.
-            trust /= np.maximum(1, np.mean(misfit**2 * trust, axis=(0, 2), keepdims=True))
-            pull += (misfit * trust - pull) * (1 if first is None else DAMPING)
-            precision = np.einsum("nmc,nmc->nm", self._spread(trust, self._squares), squares)
-            evidence = np.einsum("nmc,nmc->nm", self._spread(pull, self._basis), gradients)
+            weight /= np.maximum(1, np.mean(residual**2 * weight, axis=(0, 2), keepdims=True))
+            message += (residual * weight - message) * (1 if first is None else DAMPING)
+            precision = np.einsum("nmc,nmc->nm", _product(self._squares, weight), squares)
+            evidence = np.einsum("nmc,nmc->nm", _product(self._basis, message), gradients)
             evidence += precision * (belief - 0.5)
             first = evidence if first is None else first
             belief += (0.5 + np.tanh((evidence + prior) / 2) / 2 - belief) * DAMPING
@@ -129,27 +129,26 @@ class _System:
         signals, labels = self._signals, self._signals.labels
         if signals.log_p:
             logits = np.stack(signals.all_log_p[trial.rows], axis=1)
-            goal = np.eye(logits.shape[2], dtype=np.float32)[labels, None]
+            one_hot = np.eye(logits.shape[2], dtype=np.float32)[labels, None]
             p = np.exp(logits)
             seen = logits > LOG_ZERO
             logits = (logits - logits.mean(axis=2, keepdims=True, where=seen)) * seen
         else:
-            goal = labels.astype(np.float32)[:, None, None]
-            logits = np.ascontiguousarray(trial.phi.T, np.float32)[..., None] * (2 * goal - 1)
+            one_hot = labels.astype(np.float32)[:, None, None]
+            logits = np.ascontiguousarray(trial.phi.T, np.float32)[..., None] * (2 * one_hot - 1)
             p = expit(logits)
         if signals.values is not None:
             predictions = logits + signals.values.astype(np.float32)[:, None, None]
             return -logits * self._weights[:, None, None], self._project(predictions) * self._gain
-        gradients = 2 * goal - 1 - logits if self._recipe.squared_loss else goal - p
+        gradients = 2 * one_hot - 1 - logits if self._recipe.squared_loss else one_hot - p
         if self._recipe.squared_loss and signals.log_p:
             gradients -= gradients.mean(axis=2, keepdims=True)
         gradients[np.abs(gradients) < 1e-9] = 0
         return gradients * self._weights[:, None, None], self._project(logits) * self._gain
 
-    def _project(self, values: Floats, basis: Floats | None = None) -> Floats:
-        basis = self._basis if basis is None else basis
-        return (basis.T @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+    def _project(self, values: Floats) -> Floats:
+        return _product(self._basis.T, values)
 
-    @staticmethod
-    def _spread(values: Floats, basis: Floats) -> Floats:
-        return (basis @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+
+def _product(matrix: Floats, values: Floats) -> Floats:
+    return (matrix @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
