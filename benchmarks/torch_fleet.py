@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import torch
-from leakaudit.shadows.recipes import STACK
 from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks.timing import fastest
+from leakaudit.shadows.recipes import STACK
 from studies.ml_leaks import data, networks
 from studies.results import markdown
 

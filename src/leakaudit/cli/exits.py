@@ -10,7 +10,7 @@ until_exit = ExitStack()
 
 
 def print_crash(problem: Exception, debug: bool) -> None:
-    """An exception's message may quote records, so by default only its place is shown."""
+    """Print the traceback, but its message only with --debug, since that may quote records."""
     if debug:
         traceback.print_exception(problem)
     else:

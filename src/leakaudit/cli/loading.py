@@ -16,7 +16,6 @@ from leakaudit.models.files import load_model
 
 
 def holds_only_weights(name: str) -> bool:
-    """Weights alone are no model until a module is made for them."""
     return name.lower().endswith(".safetensors")
 
 
@@ -25,7 +24,7 @@ def as_flags(options: Iterable[str]) -> str:
 
 
 def named_model(name: str, trust: bool, **endpoint: Any) -> Any:
-    """From a file, a URL or module:function. `endpoint` has options of `Endpoint`."""
+    """Load a file, a URL or module:function. `endpoint` holds options for `Endpoint`."""
     given = {option: value for option, value in endpoint.items() if value is not None}
     if "://" in name:
         from leakaudit.models.remote.endpoint import Endpoint
@@ -34,7 +33,7 @@ def named_model(name: str, trust: bool, **endpoint: Any) -> Any:
     if name.lower().endswith(".onnx") and Path(name).is_file():
         from leakaudit.models.onnx_graph import OnnxModel
 
-        model = OnnxModel(name, given.pop("output", None))
+        model: Any = OnnxModel(name, given.pop("output", None))
     elif re.fullmatch(r"[\w.]{2,}:[\w.]+", name) and not Path(name).exists():
         model = imported(name)
     elif Path(name).is_dir():

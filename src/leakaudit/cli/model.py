@@ -50,18 +50,18 @@ def command(
     ] = False,
     outsider_data: Annotated[
         Path | None,
-        Option(metavar=o.FILE, help="Other records from the same source, for their shadows."),
+        Option(metavar=o.FILE, help="Other records from the same source, for outsiders."),
     ] = None,
     outsider_train: Annotated[
-        str | None, Option(metavar=o.FUNCTION, help="Their shadows' recipe, or 'combining'.")
+        str | None, Option(metavar=o.FUNCTION, help="The outsiders' recipe, or 'combining'.")
     ] = None,
     transfer_data: Annotated[
-        Path | None, Option(metavar=o.FILE, help="An unrelated data set.")
+        Path | None, Option(metavar=o.FILE, help="An unrelated data set, for ML-Leaks 2.")
     ] = None,
     transfer_label: Annotated[
-        str | None, Option(metavar=o.COLUMN, help="Its label. Default: --label.")
+        str | None, Option(metavar=o.COLUMN, help="The label in --transfer-data. Default: --label.")
     ] = None,
-    statistic: Annotated[str, Option(help="Adversary 3's: max, std or entropy.")] = "max",
+    statistic: Annotated[str, Option(help="ML-Leaks 3 uses max, std or entropy.")] = "max",
     max_tpr: o.MaxTpr = None,
     at_fpr: o.AtFpr = None,
     fail_on_leak: o.FailOnLeak = False,

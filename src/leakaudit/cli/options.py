@@ -43,7 +43,7 @@ Access = Annotated[
 Attacks = Annotated[
     str | None, Option(metavar=NAMES, help="Attacks to run. Default: all that suit.")
 ]
-Shadows = Annotated[int | None, Option(help="Shadow models. Default: until more stop helping.")]
+Shadows = Annotated[int | None, Option(help="How many shadows. Default: until more stop helping.")]
 Outputs = Annotated[
     Literal["logits", "probabilities", "labels", "values"] | None,
     Option(help="logits, probabilities, labels or values. Default: inferred."),

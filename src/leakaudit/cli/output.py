@@ -22,7 +22,7 @@ from leakaudit.report.terminal import summary
 def check_output_folder(out: Path, inputs: Iterable[Path | None]) -> None:
     """Refuse now what would otherwise fail, or do harm, after the work is done.
 
-    The folder is then this run's until the command ends.
+    The folder is then locked until the command ends.
     """
     folder = out.absolute()
     existing = next(path for path in (folder, *folder.parents) if path.exists())
@@ -41,7 +41,7 @@ def refuse_overwriting(out: Path, inputs: Iterable[Path | None]) -> None:
 
 @contextmanager
 def _locked(out: Path, existing: Path) -> Iterator[None]:
-    """Folders that were made for the lock alone go again."""
+    """Lock the folder, and afterwards remove any folders that were made only for the lock."""
     with ExitStack() as release:
         for made in reversed([out / PRIVATE, out, *out.parents]):
             if existing in made.parents and not made.exists():
@@ -54,7 +54,7 @@ def _locked(out: Path, existing: Path) -> Iterator[None]:
                 f"Another audit is writing to {out}. Wait for it, or give another --out."
             ) from None
         except OSError as problem:
-            raise InputError(f"Can't write in {out}: {problem.strerror}. Give another.") from None
+            raise InputError(f"Can't write in {out}: {problem.strerror}. Change --out.") from None
         release.callback(lock.unlink, missing_ok=True)
         yield
 
@@ -66,7 +66,7 @@ def _remove_if_empty(folder: Path) -> None:
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """A reader that has seen enough mustn't change the exit status."""
+        """Stop printing when the pipe closes, without changing the exit status."""
         self.quiet = True
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
@@ -84,7 +84,7 @@ def finish(report: Report, out: Path, status: int | None = None) -> None:
         say(f"Report: {report.save(out)}")
     except OSError as problem:
         raise InputError(
-            f"Can't save the report in {out}: {problem.strerror}. Any earlier one is as it was."
+            f"Can't save the report in {out}: {problem.strerror}. Any earlier one is unchanged."
             " Make room, or give another folder with --out, and run again."
         ) from None
     if status or (report.policy and not report.policy.passed):

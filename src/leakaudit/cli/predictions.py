@@ -79,7 +79,7 @@ def plan_command(
     label: o.Label,
     names: o.Names = None,
     out: Annotated[Path, Option(metavar=o.FILE, help="Where the plan goes.")] = Path("plan.csv"),
-    shadows: Annotated[int, Option(help="Shadow models.")] = 16,
+    shadows: Annotated[int, Option(help="How many shadow models to plan.")] = 16,
     person: o.Person = None,
     seed: o.Seed = 0,
 ) -> None:

@@ -34,7 +34,7 @@ def run_command(
         check_output_folder(folder, inputs)
         for audit in plan.audits:
             refuse_overwriting(folder / audit.name, inputs)
-        # Its parts are about to be replaced.
+        # The old report would refer to audits that are about to be replaced.
         Report.remove(folder)
         for audit, parsed in zip(plan.audits, prepared, strict=True):
             say(f"[{audit.name}]")
@@ -55,7 +55,7 @@ def run_command(
 
 
 def _parsed(audit: Any, out: Path) -> Any:
-    """Every audit's options are checked before the first starts."""
+    """Parse an audit's options, so that all can be checked before the first audit starts."""
     try:
         parsed = audit.command.make_context(audit.name, [f"--out={out}", *audit.arguments])
     except typer.BadParameter as problem:

@@ -21,7 +21,7 @@ def read_outputs(
     groups: list[str],
     header: list[str] | None,
 ) -> tuple[Loaded, Any]:
-    """The outputs as the sets' `X`, and the features if there are any."""
+    """Return the sets with the outputs as their `X`, and the features if there are any."""
     read = read_sets(None, files, label, id_columns, [*groups, *(columns or ())], header=header)
     names, tables = read.features, read.tables
     if not names:

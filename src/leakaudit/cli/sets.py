@@ -19,12 +19,7 @@ from leakaudit.io.tables import read_table
 from leakaudit.models.adapters import Adapter
 from leakaudit.models.predictor import adapted, estimator_classes
 from leakaudit.models.refitting import takes_texts
-from leakaudit.models.schema import (
-    describe_columns,
-    input_columns,
-    input_width,
-    native_categoricals,
-)
+from leakaudit.models.schema import describe_columns, input_columns, input_width, own_categoricals
 from leakaudit.spellings import match_categories, spelling
 
 BALANCED = "balanced"
@@ -52,7 +47,7 @@ class Loaded:
         return name if name == BALANCED else self.pair(name)
 
     def classes(self, names: str | None) -> list[Any] | None:
-        """Give the names of --classes the types that the labels have."""
+        """Convert the names in --classes to the types of the labels."""
         known = tuple(pd.unique(self.sets[0][1]).tolist())
         return None if names is None else match_categories(pd.Series(listed(names)), known).tolist()
 
@@ -114,7 +109,7 @@ def read_sets(
             raise InputError(
                 f"The model reads one text per record. Keep only that and the label in {files[0]}."
             )
-    native = native_categoricals(model, names)
+    native = own_categoricals(model, names)
     features = dict.fromkeys(names, Column()) | describe_columns(model, names)
     features |= {name: column for name, (column, _) in native.items()}
 

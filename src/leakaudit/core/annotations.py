@@ -16,7 +16,7 @@ from leakaudit.models import records
 
 @dataclass(frozen=True)
 class Annotations:
-    """Each has an entry per input row, members first."""
+    """Each field has an entry per input row, with the members first."""
 
     ids: "pd.Series[Any]"
     person: "pd.Series[Any] | None"
@@ -25,7 +25,7 @@ class Annotations:
 
 
 def named_columns(options: ModelOptions) -> tuple[list[str], list[str]]:
-    """Columns of the frames that are surely no features, and those that may or may not be."""
+    """List the named columns that are never features, and those that may be."""
     single = options.person, options.ids, options.sample_weight
     groups = _group_specs(options.by).values()
     return [s for s in single if isinstance(s, str)], [s for s in groups if isinstance(s, str)]
@@ -59,7 +59,7 @@ def _group_specs(by: Any) -> Mapping[str, Any]:
 
 
 def _column(spec: Any, sets: Sequence[RecordSet], option: str) -> "pd.Series[Any]":
-    """From a column's name, a pair of arrays, or one array for both sets."""
+    """Read an option that is a column's name, a pair of arrays, or one array for both sets."""
     sizes = [len(part.y) for part in sets]
     if isinstance(spec, str):
         if records.as_frame(sets[0].X) is None:

@@ -63,10 +63,10 @@ def model_inputs(
     unused: Collection[Any] = (),
     maybe_unused: Collection[Any] = (),
 ) -> list[Labelled]:
-    """Each set with the model's columns in the model's order.
+    """Return each set with the model's columns, in the model's order.
 
-    A model that doesn't name its columns gets all but the `unused`, and not the `maybe_unused`
-    either if that leaves the number that it takes.
+    A model without column names gets all columns except `unused`. `maybe_unused` is dropped too
+    if that leaves the number of features that the model takes.
     """
     tables = [part.X for part in sets]
     frames = list(map(records.as_frame, tables))

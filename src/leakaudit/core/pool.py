@@ -49,7 +49,7 @@ class Pool:
 
     @cached_property
     def person_is_member(self) -> NDArray[np.bool_]:
-        """One row in training makes a person a member."""
+        """Whether each person is a member, which means that any of their rows was trained on."""
         people = self.candidates.people
         return self.is_member if people is None else np.bincount(people, self.is_member) > 0
 
@@ -58,7 +58,7 @@ class Pool:
         return int(self.person_is_member.sum()), int((~self.person_is_member).sum())
 
     def per_person(self, scores: NDArray[np.floating]) -> NDArray[np.floating]:
-        """Each row is evidence for or against, and a sum of more rows is noisier."""
+        """Sum each person's centred scores, and divide by the root of their number of rows."""
         if (people := self.candidates.people) is None:
             return scores
         return np.bincount(people, scores - scores.mean()) / np.sqrt(np.bincount(people))
@@ -71,13 +71,13 @@ class Pool:
         return input_index(self.input_members, len(self.position) - self.input_members)
 
     def by_input_row(self, columns: dict[str, Any]) -> pd.DataFrame:
-        """Values per candidate as a frame per input row."""
+        """Turn values per candidate into a frame with a row per input row."""
         values = {name: column[self.position] for name, column in columns.items()}
         return pd.DataFrame(values, self._index)
 
 
 def input_index(members: int, nonmembers: int) -> pd.MultiIndex:
-    """Each input row's set, and its position in that."""
+    """Index the input rows by their set and their position in it."""
     sets = np.repeat(["member", "non-member"], [members, nonmembers])
     rows = np.r_[np.arange(members), np.arange(nonmembers)]
     return pd.MultiIndex.from_arrays([sets, rows], names=["set", "row"])
@@ -105,7 +105,7 @@ def build_pool(
         # as a member if any copy is one: `first` finds those, since members come first.
         rows, position = first, group
     else:
-        # Equal rows are put in an order that owes nothing to the split.
+        # Equal rows are ordered independently of the split.
         ties: NDArray[Any] = np.zeros(len(labels))
         if notes.person is not None:
             ties = pd.util.hash_array(notes.person.astype(str).to_numpy(object))
@@ -135,7 +135,7 @@ def build_pool(
 def candidates_of(
     X: Any, y: NDArray[Any], classes: NDArray[Any], tensors: bool = False
 ) -> Candidates:
-    """For records that have no split to hide, in the order given."""
+    """Make candidates in the order given, for records that have no split to hide."""
     labels, classes = _encode(y, classes)
     return Candidates(X, labels, classes, _hashes(X, labels), tensors=tensors)
 
@@ -147,7 +147,7 @@ def _hashes(X: Any, labels: NDArray[np.intp]) -> NDArray[np.uint64]:
 def _encode(
     y: NDArray[Any], model_classes: NDArray[Any] | None
 ) -> tuple[NDArray[np.intp], NDArray[Any]]:
-    """Labels as positions in the model's classes, followed by any that only non-members have."""
+    """Encode labels as positions in the model's classes, followed by any that it lacks."""
     if model_classes is None:
         values, labels = np.unique(y.astype(np.float64), return_inverse=True)
         return labels, values

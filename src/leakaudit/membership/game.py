@@ -53,7 +53,7 @@ def play_membership_game(
     seed: int = 0,
     n_jobs: int | None = -1,
 ) -> Game:
-    """The test bench of Carlini et al. (2022), for studying a recipe, not one fitted model.
+    """Study a recipe, not one fitted model, with the experiment of Carlini et al. (2022).
 
     `pool` is `(X, y)`. Each model trains on a random half of its rows, or of the people in
     `person`, an array. The other options are those of `audit_model`.
@@ -68,7 +68,7 @@ def play_membership_game(
         n_jobs=n_jobs,
     )
     if models < 4 or not all(ATTACKS[name].cross_validates for name in attacks):
-        raise InputError("Give 4 models or more, and attacks that can play against a shadow.")
+        raise InputError("Give 4 models or more, and only attacks that can be run on shadows.")
     given = inputs.unpack(pool, "records")
     owner = np.unique(np.arange(len(given.y)) if person is None else person, return_inverse=True)[1]
     # An audit needs a target, which plays no further part.

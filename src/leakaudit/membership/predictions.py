@@ -40,7 +40,7 @@ def shadow_plan(
     person: Any = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Which records each shadow must train on, for training them elsewhere.
+    """Return which records each shadow must train on, so that they can be trained elsewhere.
 
     It has a row per record, members and then non-members, and a column per shadow that is true
     for its training rows. `person` is a pair of arrays; a shadow takes a person's rows together.
@@ -84,7 +84,7 @@ def audit_predictions(
     n_jobs: int | None = -1,
     **unknown: Any,
 ) -> Report:
-    """`audit_model` from saved outputs. The options that they share mean the same.
+    """Audit a model from its saved outputs. Other options are those of `audit_model`.
 
     Args:
         members: `(outputs, y)`: logits, probabilities, labels or predicted values, and the truth.
@@ -134,7 +134,7 @@ def audit_predictions(
 
 
 def _identity_model(classes: NDArray[Any] | None, kind: Kind | None) -> Predictor:
-    """A model whose inputs are its outputs."""
+    """Make a model that returns its inputs, which are the saved outputs."""
     adapter = Function(lambda outputs: outputs, tensors=False)
     adapter.name = "saved predictions"
     return Predictor(adapter, classes, kind)
@@ -172,7 +172,7 @@ def _prepared(saved: list[inputs.RecordSet], features: Any, options: Options) ->
 def _checked_plan(
     plan: Any, outputs: Sequence[Any] | None, pool: Pool
 ) -> tuple[NDArray[np.bool_], int]:
-    """Shadows by candidates, and the size of a round."""
+    """Return the plan as shadows by candidates, and the size of a round."""
     if plan is None or outputs is None:
         raise InputError("Give plan and shadow_outputs together. `shadow_plan` makes the plan.")
     masks, shape = records.as_dense(plan), (len(pool.position), len(outputs))

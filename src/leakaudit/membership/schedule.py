@@ -53,7 +53,7 @@ def train_enough(
 
 
 def _extend(loop: ShadowLoop, rounds: int, deadline: float | None) -> bool:
-    """False if the deadline came first. Nothing can be said without one round, so it is trained."""
+    """Train up to `rounds`, and at least one. Return False if the deadline came first."""
     if deadline is None:
         loop.extend_to(rounds)
         return True
@@ -68,7 +68,7 @@ def _extend(loop: ShadowLoop, rounds: int, deadline: float | None) -> bool:
 
 
 def cross_validate(scorer: Scorer, trials: Sequence[Trial]) -> float:
-    """An attack's power on shadows: the geometric mean of its TPR from 0.1% to 10% FPR."""
+    """Attack shadows, and return the geometric mean of the TPR from 0.1% to 10% FPR."""
     inside = np.concatenate([trial.signals.masks[trial.rows] for trial in trials])
     roc = Roc.of(np.concatenate(list(map(scorer, trials))), inside)
     fprs = np.geomspace(max(0.001, min(0.1, 10 / roc.n_nonmembers)), 0.1, 9)
@@ -76,10 +76,10 @@ def cross_validate(scorer: Scorer, trials: Sequence[Trial]) -> float:
 
 
 def gain_from_doubling(signals: Signals) -> float | None:
-    """Attacks the first shadows with all the others and with half of them, and extrapolates.
+    """Estimate the gain by attacking the first shadows with all the others, and with half.
 
-    What an attack lacks with r rounds falls about as 1 / r. The gauge is the mean of RMIA's
-    and LiRA's gains: they are cheap, and the learned attack's lies between them.
+    An attack's shortfall with r rounds falls about as 1 / r. The estimate averages RMIA and
+    LiRA, which are cheap. The learned attack's gain lies between theirs.
     """
     if signals.rounds < 4:
         return None

@@ -1,4 +1,4 @@
-"""Models that aren't scikit-learn's, behind one method."""
+"""A common interface for models that are not scikit-learn estimators."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -13,50 +13,50 @@ from numpy.typing import NDArray
 from leakaudit.errors import InputError, listing
 from leakaudit.models import records
 
-# What an attacker has, from least to most.
+# The levels of access, from weakest to strongest.
 Access = Literal["labels", "scores", "model"]
 ACCESS: tuple[Access, ...] = ("labels", "scores", "model")
 Train = Callable[..., Any]
 
 
 class Adapter(ABC):
-    """`columns` are those that it takes by name, and `train` its recipe, where it knows them."""
+    """`columns` names the model's inputs and `train` is its recipe, if those are known."""
 
     name: str
     access: Access = "scores"
     columns: list[str] | None = None
     train: Train | None = None
     libraries: tuple[str, ...] = ()
-    # Whether it stands for an object that has a file, which can't be read here.
+    # This is true if the wrapped object has a file that the audit can't inspect.
     hides_file = False
 
     @property
     def queries(self) -> int | None:
-        """The records sent to it so far, where those are counted."""
+        """The number of records sent to the model so far, or None if they aren't counted."""
         return None
 
     @abstractmethod
     def raw(self, X: Any) -> Any:
-        """An array with a row per record, or a frame whose columns may name the classes."""
+        """Return an array with a row per record, or a frame whose columns may name classes."""
 
     def served_labels(self, X: Any) -> Any:
         """Return its own predicted labels, or None if they are simply its highest scores."""
         return None
 
     def arrays(self) -> Iterator[NDArray[Any]]:
-        """The numbers in its file."""
+        """Yield the numbers that the model's file holds."""
         return iter(())
 
     def support_vectors(self) -> NDArray[Any] | None:
         return None
 
     def in_use(self, cache: Path | None) -> AbstractContextManager[None]:
-        """Lasts for one audit."""
+        """Return a context that stays open for the length of one audit."""
         return nullcontext()
 
 
 class Function(Adapter):
-    """`predict` is the method of the same object that gives labels, if there is one."""
+    """Wraps a function. If that is an object's method, `predict` is its method for labels."""
 
     name = "a function"
 
@@ -74,7 +74,7 @@ class Function(Adapter):
 
 
 def named_inputs(X: Any, names: list[str]) -> dict[str, NDArray[Any]]:
-    """For a model with named inputs: each column by itself, or else the whole table as its one."""
+    """Map each input's name to its column, or a single input's name to the whole table."""
     frame = records.as_frame(X)
     if frame is not None and set(names) <= set(frame.columns):
         return {name: frame[name].to_numpy() for name in names}
@@ -84,7 +84,7 @@ def named_inputs(X: Any, names: list[str]) -> dict[str, NDArray[Any]]:
 
 
 def chosen_output(outputs: dict[str, Any], name: str | None) -> Any:
-    """By default the scores: converters give a classifier's labels and probabilities together."""
+    """Return the named output, or else the scores, since converted models also give labels."""
     if name is not None:
         if name not in outputs:
             raise InputError(f"The model has no output {name!r}. Choose from {listing(outputs)}.")

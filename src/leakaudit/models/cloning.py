@@ -23,7 +23,7 @@ THREAD_SAFE = (
 
 
 def retrainable_copy(model: Any) -> Any:
-    """Make a blank copy, or explain why the model's own settings are no recipe for shadows."""
+    """Return an unfitted copy, or explain why cloning the model can't give shadows."""
     remedy = "Say how it is trained with train(X, y, seed), or with --train."
     try:
         blank = blank_copy(model)
@@ -41,7 +41,7 @@ def retrainable_copy(model: Any) -> Any:
 
 
 def blank_copy(model: Any) -> Any:
-    """A quiet clone on one core, whose encoders accept the categories that its subset lacks."""
+    """Return a clone that is silent, uses one core, and accepts unknown categories."""
     blank = clone(model)
     _pin_schema(model, blank)
     for part in _estimators(blank):
@@ -52,7 +52,7 @@ def blank_copy(model: Any) -> Any:
         if settings.get("verbose") not in (None, 0, -1):
             part.set_params(verbose=False)
         if type(part).__module__.startswith("lightgbm."):
-            # Left to itself it times two layouts, which repeats work and varies from run to run.
+            # By default LightGBM times two layouts, which is slower and not reproducible.
             part.set_params(verbose=-1, force_row_wise=not settings.get("force_col_wise"))
         if type(part).__module__.startswith("catboost."):
             part.set_params(thread_count=1, allow_writing_files=False)
@@ -65,7 +65,7 @@ def blank_copy(model: Any) -> Any:
 
 
 def seeded(blank: Any, seed: int) -> Any:
-    """A clone in which `seed` decides every random choice."""
+    """Return a clone in which `seed` decides every random choice."""
     model = clone(blank)
     for offset, part in enumerate(_estimators(model)):
         if "random_state" in part.get_params(deep=False):
@@ -87,7 +87,7 @@ def is_thread_safe(model: Any) -> bool:
 
 
 def _estimators(model: Any) -> list[Any]:
-    """`model` and the estimators in its settings. A frozen one is the caller's, and is left."""
+    """List `model` and its nested estimators, except frozen ones, which belong to the caller."""
     nested = [model, *model.get_params(deep=True).values()]
     return [
         part

@@ -15,7 +15,7 @@ MOST_CATEGORIES = 48
 
 
 def learners_view(model: Any, X: Any, y: NDArray[Any]) -> Any:
-    """`X` as the model's last step sees it. Preprocessing is refitted, on all of `X` alike."""
+    """Return `X` as the model's last step sees it, with preprocessing refitted on all of `X`."""
     transformers = steps_of(model)[:-1]
     X = copied(X) if transformers else X
     for transformer in transformers:
@@ -31,7 +31,7 @@ def is_numeric(X: Any) -> bool:
 
 
 def as_numbers(X: Any) -> Any:
-    """A dense or CSR matrix. Text columns become indicators of their commonest values."""
+    """Convert to a dense or CSR matrix. Text columns become indicators of their common values."""
     if sparse.issparse(X):
         return sparse.csr_array(X)
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
@@ -50,12 +50,12 @@ def _encoded(column: "pd.Series[Any]") -> NDArray[np.floating]:
 
 
 def without_empty_columns(X: Any) -> Any:
-    """For a sparse matrix. One column always stays."""
+    """Drop a sparse matrix's empty columns, but always keep the first."""
     return X[:, np.unique(np.r_[0, X.indices])]
 
 
 def comparable(X: Any) -> Any:
-    """A finite float32 copy in which no column drowns the others by its unit."""
+    """Return a finite float32 copy, scaled so that no column dominates because of its unit."""
     if sparse.issparse(X):
         X = without_empty_columns(X).astype(np.float32)
         np.nan_to_num(X.data, copy=False, posinf=0, neginf=0)

@@ -25,7 +25,7 @@ TREES = {
     "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
 }
-# Histogram boosting with categories keeps the one as a partial of the other. No other is allowed.
+# Histogram boosting with categories holds a partial of check_array. No other partial is allowed.
 INPUT_CHECK = {"functools.partial", "sklearn.utils.validation.check_array"}
 # Parts of standard fitted models that hold settings and numbers only.
 PLAIN_PARTS = {
@@ -95,11 +95,11 @@ def _load_skops(path: Path, trust: bool) -> Any:
     check_archive(path)
     unusual = skops.io.get_untrusted_types(file=path)
     if not trust and (foreign := sorted(set(unusual) - TREES - PLAIN_PARTS - INPUT_CHECK)):
-        raise _distrust(path, foreign)
+        raise _untrusted_error(path, foreign)
     model = skops.io.load(path, trusted=unusual)
     for part in parts(model):
         if not trust and isinstance(part, partial) and part.func is not check_array:
-            raise _distrust(path, ["functools.partial"])
+            raise _untrusted_error(path, ["functools.partial"])
         if not _trees_are_sound(part):
             raise InputError(f"{path} holds a damaged decision tree. Save the model again.")
         if is_a(part, "NeighborsBase") and getattr(part, "_tree", None) is not None:
@@ -108,7 +108,7 @@ def _load_skops(path: Path, trust: bool) -> Any:
     return model
 
 
-def _distrust(path: Path, names: list[str]) -> InputError:
+def _untrusted_error(path: Path, names: list[str]) -> InputError:
     return InputError(
         f"{path} refers to {listing(names)}, which could run code when loaded or queried. If you"
         " trust its source, add --trust."

@@ -24,7 +24,7 @@ class LinearRecipe:
 
     @classmethod
     def of(cls, model: Any, classes: NDArray[Any]) -> "LinearRecipe | None":
-        """None for any other model or penalty."""
+        """Read the objective, or return None for an unsupported model or penalty."""
         if is_exactly(model, "LogisticRegression"):
             kind = getattr(model, "penalty", "deprecated")
             if kind not in ("l2", None) and (kind != "deprecated" or model.l1_ratio):
@@ -45,7 +45,7 @@ class LinearRecipe:
         return cls(penalty, squared_loss, model.fit_intercept, model.tol, weights)
 
     def weights(self, labels: NDArray[np.intp], masks: NDArray[np.bool_]) -> NDArray[np.float64]:
-        """Each row's weight in a fit on each of `masks`."""
+        """Return each row's weight in a fit on each of `masks`."""
         if self.class_weights is not None:
             return np.array(self.class_weights, dtype=np.float64)[labels] * masks
         counts = np.array([np.bincount(labels, mask) for mask in masks])

@@ -16,7 +16,7 @@ from leakaudit.models.fleets.preprocessing import ROW_WISE
 from leakaudit.models.outputs import is_a, is_exactly, steps_of
 
 Floats = NDArray[np.float64]
-# A variance this small, in the old scale, has lost too many digits to be updated.
+# Below this variance, in the old scale, an update would lose too much precision.
 SMALLEST_VARIANCE = 1e-6
 
 

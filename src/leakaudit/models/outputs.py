@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
-# Stands for log 0. Finite, so that differences stay defined, and below any float64's log.
+# This stands for log 0. It is finite, but below the log of any positive float64.
 LOG_ZERO = -750.0
 XGBOOST_LOGITS = ("binary:logistic", "multi:softprob", "multi:softmax")
 
@@ -17,7 +17,7 @@ def final_step(model: Any) -> Any:
 
 
 def steps_of(model: Any) -> list[Any]:
-    """A Pipeline's working steps in order. A subclass may resample rows, so it stays whole."""
+    """List a Pipeline's active steps. A subclass may resample rows, so it isn't taken apart."""
     if type(model) is not Pipeline:
         return [model]
     return [
@@ -29,7 +29,7 @@ def steps_of(model: Any) -> list[Any]:
 
 
 def is_a(estimator: Any, *names: str) -> bool:
-    """Like `isinstance` for scikit-learn's classes, without importing every one of them."""
+    """Check `isinstance` for scikit-learn's classes by name, without importing them."""
     return any(
         kind.__name__ in names and kind.__module__.startswith("sklearn.")
         for kind in type(estimator).__mro__
@@ -37,16 +37,16 @@ def is_a(estimator: Any, *names: str) -> bool:
 
 
 def is_exactly(estimator: Any, *names: str) -> bool:
-    """As `is_a`, but false for subclasses, which may train in their own way."""
+    """Check like `is_a`, but exclude subclasses, which may train in their own way."""
     kind = type(estimator)
     return kind.__name__ in names and kind.__module__.startswith("sklearn.")
 
 
 def log_softmax(logits: NDArray[Any]) -> NDArray[np.float64]:
-    """Log-probabilities from logits. One logit per record is the second of two classes."""
+    """Convert logits to log-probabilities. A single logit scores the second of two classes."""
     logits = np.asarray(logits, dtype=np.float64).reshape(len(logits), -1)
     if logits.shape[1] == 1:
-        # Several times as fast as logaddexp, and as exact.
+        # This is several times as fast as logaddexp, and as exact.
         log_p = np.array([-logits[:, 0], logits[:, 0]])
         shared = np.minimum(*log_p)
         np.log1p(np.exp(shared, out=shared), out=shared)
@@ -65,7 +65,7 @@ def safe_log(probabilities: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def log_probabilities(model: Any, X: Any) -> NDArray[np.float64]:
-    """One column per entry of `model.classes_`."""
+    """Return one column per entry of `model.classes_`."""
     *transformers, model = steps_of(model)
     for transformer in transformers:
         X = transformer.transform(X)
@@ -103,7 +103,7 @@ def _decides_by_logits(model: Any) -> bool:
 def aligned(
     log_p: NDArray[np.float64], columns: NDArray[np.intp], width: int
 ) -> NDArray[np.float64]:
-    """Outputs moved to `columns` of `width`. A class that the model never saw has probability 0."""
+    """Move the outputs to `columns` out of `width`. The other classes get probability 0."""
     if log_p.shape[1] != len(columns):
         raise ValueError(f"Got {log_p.shape[1]} outputs per record for {len(columns)} classes.")
     if np.array_equal(columns, np.arange(width)):
@@ -114,17 +114,17 @@ def aligned(
 
 
 def as_labels(log_p: NDArray[np.float64]) -> NDArray[np.float64]:
-    """All that is left of the outputs when only the predicted label is given."""
+    """Keep only the predicted label, as log-probabilities."""
     return safe_log(log_p.argmax(axis=1)[:, None] == np.arange(log_p.shape[1]))
 
 
 def resolution(model: Any, log_p: NDArray[np.float64]) -> float:
-    """Half the step of a model's probabilities where they are coarse, otherwise 0."""
+    """Return half the step between a model's probabilities if they are coarse, and else 0."""
     estimator = final_step(model)
     if is_a(estimator, "ForestClassifier", "BaggingClassifier"):
         return 0.5 / len(estimator.estimators_)
     if not (log_p == LOG_ZERO).any():
         return 0.0
     smallest = float(np.exp(log_p[log_p > LOG_ZERO].min()))
-    # Zeros beside far smaller steps than any vote are underflow, not coarseness.
+    # If some probabilities are tiny, the zeros come from underflow and not from coarse votes.
     return min(0.005, smallest / 2) if smallest > 1e-7 else 0.0

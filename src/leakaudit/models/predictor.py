@@ -1,4 +1,4 @@
-"""Any model as one thing: records in, log-probabilities or predicted values out."""
+"""One interface to any model, from records to log-probabilities or predicted values."""
 
 import sys
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from leakaudit.models.adapters import Access, Adapter, Function
 from leakaudit.models.outputs import final_step, log_probabilities, safe_log, steps_of
 from leakaudit.models.reading import Kind
 
-# Enough to see the outputs' width, and whether they are whole numbers.
+# This many rows show the outputs' width, and whether they are whole numbers.
 SAMPLE_ROWS = 32
 
 
@@ -42,7 +42,7 @@ class Predictor:
         kind: Kind | None = None,
         classes: NDArray[Any] | None = None,
     ) -> "Predictor":
-        """For what `adapted` returns, and the records that it was trained on."""
+        """Wrap the result of `adapted`. `X` and `y` are the model's training records."""
         if not isinstance(model, Adapter):
             return cls(model, estimator_classes(model))
         raw = model.raw(records.take(X, np.arange(min(SAMPLE_ROWS, len(y)))))
@@ -54,7 +54,7 @@ class Predictor:
 
     @property
     def access(self) -> Access:
-        """The most that it gives."""
+        """The strongest access that this model allows."""
         if self.is_estimator:
             return "model"
         access: Access = self.model.access
@@ -68,7 +68,7 @@ class Predictor:
 
     @property
     def name(self) -> str:
-        """Class names only: settings can hold categories or a vocabulary from the data."""
+        """The names of its classes. Its settings are left out, as they can hold training data."""
         if not self.is_estimator:
             return str(self.model.name)
         return " > ".join(type(step).__name__ for step in steps_of(self.model))
@@ -79,7 +79,7 @@ class Predictor:
         return [*of_steps, *getattr(self.model, "libraries", ())]
 
     def served_labels(self, X: Any) -> NDArray[np.float64]:
-        """Give the labels as outputs. A tuned threshold makes them differ from the top score."""
+        """Return the predicted labels as outputs. With a threshold they aren't the top scores."""
         assert self.classes is not None
         if self.is_estimator:
             served = self.model.predict(X) if hasattr(self.model, "predict") else None
@@ -109,7 +109,7 @@ class Predictor:
 
 
 def adapted(model: Any, tensors: bool = False) -> Any:
-    """A scikit-learn estimator as it is, and any other model as an `Adapter`."""
+    """Return a scikit-learn estimator unchanged, and wrap any other model in an `Adapter`."""
     if isinstance(model, type):
         raise InputError(f"{model.__name__} is a class. Give a fitted instance of it.")
     if isinstance(model, str | PathLike) or type(model).__module__.startswith("onnx"):
@@ -143,7 +143,7 @@ def _onnx(model: Any) -> Adapter:
 
 
 def estimator_classes(model: Any) -> NDArray[Any] | None:
-    """The labels of a fitted, single-output estimator, or None for a regressor."""
+    """Return the labels of a fitted, single-output estimator, or None for a regressor."""
     name = type(final_step(model)).__name__
     if not any(hasattr(model, way) for way in ("predict_proba", "decision_function", "predict")):
         raise InputError(f"A {name} makes no predictions. Give a fitted classifier or regressor.")

@@ -30,7 +30,7 @@ def as_columns(raw: Any) -> NDArray[Any]:
 def classes_of(
     raw: Any, y: NDArray[Any], kind: Kind | None, hint: NDArray[Any] | None = None
 ) -> NDArray[Any] | None:
-    """The class of each output column, or None for a regression. `y` is the training labels."""
+    """Infer each output column's class from the training labels `y`, or None for a regression."""
     outputs, seen = as_columns(raw), np.unique(y) if y.dtype.kind != "O" else _sorted(y)
     width, is_number = outputs.shape[1], seen.dtype.kind in "biuf"
     is_whole = is_number and bool((seen % 1 == 0).all())
@@ -68,7 +68,7 @@ def _all_whole(outputs: NDArray[Any]) -> bool:
 
 
 def _named_by_columns(raw: Any, classes: NDArray[Any]) -> NDArray[Any] | None:
-    """The classes in the columns' order, if each column's name ends with one, as in `p_yes`."""
+    """Order the classes like the columns, if each column's name ends with one, as in `p_yes`."""
     if not isinstance(raw, pd.DataFrame) or raw.shape[1] != len(classes):
         return None
     names = [spelling(f"{label:g}" if isinstance(label, float) else label) for label in classes]
@@ -84,7 +84,7 @@ def _named_by_columns(raw: Any, classes: NDArray[Any]) -> NDArray[Any] | None:
 
 
 def kind_of(outputs: NDArray[Any], classes: NDArray[Any]) -> Kind:
-    """Logits that all lie between 0 and 1 don't occur in practice."""
+    """Infer the kind: values between 0 and 1 are probabilities, and others are logits."""
     if outputs.shape[1] == 1 and (
         outputs.dtype.kind != "f"
         or (_all_whole(outputs) and pd.Index(outputs[:, 0]).isin(classes).all())
@@ -119,7 +119,7 @@ def as_log_probabilities(
 
 
 def refuse_swapped_classes(predicted: NDArray[np.intp], labels: NDArray[np.intp]) -> None:
-    """Columns in another order than assumed would hide a leak. Both arrays are the members'."""
+    """Refuse output columns in the wrong order, which would hide a leak. Pass members only."""
     width = int(max(predicted.max(), labels.max())) + 1
     if len(labels) < 30 * width:
         return

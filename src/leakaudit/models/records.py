@@ -15,7 +15,7 @@ from leakaudit.spellings import spelling
 
 
 def as_frame(X: Any) -> Any:
-    """A narwhals view of a pandas, Polars or Arrow table, or None for anything else."""
+    """Return a narwhals view of a pandas, Polars or Arrow table, or None for anything else."""
     if isinstance(X, np.ndarray):
         return None
     frame = nw.from_native(X, eager_only=True, pass_through=True)
@@ -23,7 +23,7 @@ def as_frame(X: Any) -> Any:
 
 
 def as_table(X: Any) -> Any:
-    """`X` as a frame, a CSR matrix or an array. Texts become an array of objects."""
+    """Convert `X` to a frame, a CSR matrix or an array. Texts become an array of objects."""
     if sparse.issparse(X):
         return X.tocsr()
     if as_frame(X) is not None:
@@ -51,7 +51,8 @@ def as_pair(given: Any) -> Any:
 
 def positions(values: Any, among: Any) -> NDArray[np.intp]:
     """Return the position of each value in `among`, or -1 where it is absent."""
-    return pd.Index(among, dtype=object).get_indexer(pd.Index(values, dtype=object))
+    known = pd.Index(among, dtype=object)
+    return np.asarray(known.get_indexer(pd.Index(values, dtype=object)))
 
 
 def is_tensor(X: Any) -> bool:
@@ -59,7 +60,7 @@ def is_tensor(X: Any) -> bool:
 
 
 def as_tensor(X: Any) -> Any:
-    """For the functions of a caller who gave tensors."""
+    """Convert numbers back to a tensor, for a caller whose functions expect one."""
     return sys.modules["torch"].tensor(X) if X.dtype.kind in "biuf" else X
 
 
@@ -72,14 +73,14 @@ def pandas_if_frame(X: Any) -> Any:
 
 
 def from_dense(original: Any, values: NDArray[Any]) -> Any:
-    """Numbers in the kind of frame or sparse matrix that `original` is."""
+    """Convert `values` to the same kind of frame or sparse matrix as `original`."""
     if sparse.issparse(original):
         return type(original)(values)
     return like(original, pd.DataFrame(values, columns=as_frame(original).columns))
 
 
 def like(original: Any, table: pd.DataFrame) -> Any:
-    """A pandas frame in the kind of frame that `original` is."""
+    """Convert a pandas frame to the same kind of frame as `original`."""
     if isinstance(original, pd.DataFrame):
         return table
     frame = as_frame(original)
@@ -89,7 +90,7 @@ def like(original: Any, table: pd.DataFrame) -> Any:
 
 
 def select(X: Any, columns: list[Any], role: str) -> Any:
-    """The named columns of a frame, in that order."""
+    """Return the named columns of a frame, in that order."""
     frame = as_frame(X)
     # LightGBM and ONNX converters respell the names that they are given.
     respelled = {spelling(name): name for name in frame.columns}
@@ -112,7 +113,7 @@ def take(X: Any, rows: NDArray[np.intp]) -> Any:
 
 
 def copied(X: Any) -> Any:
-    """For handing to a model, whose steps may work in place."""
+    """Copy `X` before a model gets it, because the model's steps may work in place."""
     return take(X, np.arange(X.shape[0]))
 
 
@@ -134,14 +135,14 @@ def stack(*tables: Any) -> Any:
 
 
 def as_pandas(X: Any) -> pd.DataFrame:
-    """Any dense table as a pandas frame, for looking at its values."""
+    """Convert any dense table to a pandas frame."""
     if (frame := as_frame(X)) is not None:
         return pd.DataFrame(frame.to_pandas())
     return pd.DataFrame(X.reshape(len(X), -1)).infer_objects()
 
 
 def row_hashes(X: Any) -> NDArray[np.uint64]:
-    """Equal for equal rows, and the same on every run."""
+    """Hash each row by its values, in the same way on every run."""
     if sparse.issparse(X):
         X = X.astype(np.float64)
         X.sum_duplicates()
@@ -158,7 +159,7 @@ def row_hashes(X: Any) -> NDArray[np.uint64]:
 
 
 def layout(X: Any) -> str:
-    """What a model may notice about a table besides its values: container, names and types."""
+    """Describe what a model may notice besides the values: the container, names and types."""
     if isinstance(X, pd.DataFrame):
         types = [(t.categories.tolist(), t.ordered) if t == "category" else t for t in X.dtypes]
         return repr((list(X.columns), types))

@@ -1,4 +1,4 @@
-"""Fitting a model again without some of its rows, and finding the parts that would stay."""
+"""Refitting a model without some of its rows, and finding parts that refitting can't change."""
 
 import copy
 import sys
@@ -70,7 +70,7 @@ def fit_clone(model: Any, X: Any, y: NDArray[Any]) -> Any:
 
 
 def fit_any_classes(model: Any, X: Any, y: NDArray[Any]) -> Any:
-    """Most classifiers refuse a single class, so a constant model stands in for them."""
+    """Fit the model, or a constant one if there is a single class, which most would refuse."""
     if is_classifier(model) and (y == y[0]).all():
         return DummyClassifier().fit(np.zeros((len(y), 1)), y)
     return model.fit(X, y)
@@ -81,7 +81,7 @@ def can_continue(model: Any) -> bool:
 
 
 def continue_fit(model: Any, X: Any, y: NDArray[Any], seen: int, passes: int, classes: Any) -> Any:
-    """Go on from the first `seen` rows. The preprocessing is fitted in the first call only."""
+    """Continue training after the first `seen` rows. Only the first call fits preprocessing."""
     *transformers, learner = steps_of(model)
     # A learner that counts, as naive Bayes does, must be shown each row once.
     iterates = "max_iter" in learner.get_params()
@@ -108,7 +108,7 @@ def preprocessed(model: Any, X: Any) -> Any:
 
 
 def accepting_unknown_categories(model: Any) -> Any:
-    """A model that has forgotten a category must still answer for the row that had it."""
+    """Return a model that can still answer for a row whose category it has forgotten."""
     if not any(map(_is_strict, parts(model))):
         return model
     model = copy.deepcopy(model)

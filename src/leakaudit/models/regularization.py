@@ -15,7 +15,7 @@ from leakaudit.models.trainer import Trainer
 
 
 def variants_of(trainer: Trainer) -> dict[str, Any]:
-    """Return tighter versions of an estimator or a torch recipe, named by the changed setting."""
+    """Return more regularized versions of an estimator or torch recipe, by changed setting."""
     vary = _recipe_variants if trainer.kind == "torch" else _estimator_variants
     return dict(vary(trainer.source))
 

@@ -6,7 +6,7 @@ from leakaudit.models.parts import parts
 
 
 def model_file(model: Any) -> tuple[str, bytes] | None:
-    """A name and the contents, or None for a model that has no such format."""
+    """Return a file's name and contents, or None if the model has no safe format."""
     if hasattr(model, "state_dict"):
         import safetensors.torch
 

@@ -17,7 +17,7 @@ def input_width(model: Any) -> int | None:
 
 
 def input_columns(model: Any) -> list[str] | None:
-    """The columns that the model must be given, or None if it was fitted without names."""
+    """List the columns that the model needs, or return None if it was fitted without names."""
     if isinstance(model, Adapter):
         return model.columns
     names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
@@ -30,7 +30,7 @@ def input_columns(model: Any) -> list[str] | None:
 
 
 def describe_columns(model: Any, names: Sequence[str]) -> dict[str, Column]:
-    """The categories or free text that the model expects in those of `names` it tells of."""
+    """Return the categories or free text that the model expects in `names`, where it says."""
     if isinstance(model, Pipeline):
         # An imputer passes the columns on as they are.
         steps = (step for _, step in model.steps if not is_a(step, "SimpleImputer"))
@@ -62,10 +62,10 @@ def describe_columns(model: Any, names: Sequence[str]) -> dict[str, Column]:
     return {}
 
 
-def native_categoricals(model: Any, names: Sequence[str]) -> dict[str, tuple[Column, Any]]:
-    """Columns that a booster or an ONNX graph encodes by itself: how to read each, and its blank.
+def own_categoricals(model: Any, names: Sequence[str]) -> dict[str, tuple[Column, Any]]:
+    """Find the columns that a booster or an ONNX graph encodes by itself.
 
-    Where that is the empty string the model takes text, and otherwise pandas categories.
+    Each has a `Column` and a missing value: "" if the model takes text, None if pandas categories.
     """
     model = getattr(model, "best_estimator_", model)
     text, library = Column(free_text=True), getattr(model, "libraries", [library_of(model)])

@@ -29,7 +29,7 @@ class Trainer:
 
     @classmethod
     def of(cls, train: Any, name: str = "train") -> "Trainer":
-        """`name` is what an error calls it."""
+        """Recognize what `train` is. Error messages refer to it as `name`."""
         if isinstance(train, Trainer):
             return train
         is_estimator = hasattr(train, "get_params")
@@ -85,7 +85,7 @@ def trainer_problems(name: str, train: Any) -> Iterator[str]:
 
 
 def fit_like(model: Any, X: Any, y: Any, like: Any, **options: Any) -> Any:
-    """Fit with whatever the fitted model `like` was given in `fit`, and not in its constructor."""
+    """Fit with the same `fit` options as the fitted model `like`, which a clone doesn't keep."""
     options |= fit_options(final_step(like))
     step, prefix = model, ""
     while hasattr(step, "steps"):

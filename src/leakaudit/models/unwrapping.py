@@ -20,7 +20,7 @@ TUNED = {
 
 
 def unwrapped(model: Any, has_file: bool) -> Any:
-    """With the file, an attacker can also look past a calibrator at the one model inside it."""
+    """Strip searches and tuning, and calibrators too if the attacker has the model's file."""
     if type(model) is Pipeline:
         name, last = model.steps[-1]
         return Pipeline([*model.steps[:-1], (name, unwrapped(last, has_file))])

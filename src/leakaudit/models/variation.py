@@ -1,4 +1,4 @@
-"""Records that are near given ones, or are made up from their parts, and are still valid inputs."""
+"""Perturbed and synthetic records that are still valid inputs for the model."""
 
 from abc import ABC, abstractmethod
 from itertools import pairwise
@@ -12,25 +12,25 @@ from scipy import sparse
 from leakaudit.models import records
 
 Generator = np.random.Generator
-# A column of numbers with no more values than this may well be codes.
+# A numeric column with at most this many distinct values is treated as categorical.
 MOST_CODES = 3
 SAMPLE = 2000
 
 
 class Variation(ABC):
-    """A field is a column, a group of one-hot columns, a word or an entry of a sparse row."""
+    """Changes fields: columns, groups of one-hot columns, words or entries of a sparse row."""
 
     fields: int
 
     @abstractmethod
     def mixed(self, X: Any, share: Any, rng: Generator) -> Any:
-        """`X` with each field, with probability `share`, taken from a random one of the records.
+        """Replace each field, with probability `share`, by that of a random record.
 
         `share` is one number, or one per row.
         """
 
     def noisy(self, X: Any, deviations: float, rng: Generator) -> Any:
-        """`X` moved by about so many of each column's standard deviations."""
+        """Add noise of about `deviations` standard deviations to each column."""
         # Swapping a share of the values adds twice that share of their variance.
         return self.mixed(X, deviations**2 / 2, rng)
 
@@ -51,16 +51,16 @@ class _Columns(Variation):
         self._scales = [_Scale(block) for block in self._blocks]
 
     def mixed(self, X: Any, share: Any, rng: Generator) -> Any:
-        return _joined(X, self._swapped(_split(X), share, rng, measured_too=True))
+        return _joined(X, self._swapped(_split(X), share, rng, continuous_too=True))
 
     def noisy(self, X: Any, deviations: float, rng: Generator) -> Any:
-        blocks = self._swapped(_split(X), deviations**2 / 2, rng, measured_too=False)
+        blocks = self._swapped(_split(X), deviations**2 / 2, rng, continuous_too=False)
         for block, scale in zip(blocks, self._scales, strict=True):
             scale.add_noise(block, deviations, rng)
         return _joined(X, blocks)
 
     def _swapped(
-        self, blocks: list[Any], share: Any, rng: Generator, measured_too: bool
+        self, blocks: list[Any], share: Any, rng: Generator, continuous_too: bool
     ) -> list[Any]:
         shape = len(blocks[0]), self.fields
         swap = rng.random(shape, np.float32) < np.reshape(share, (-1, 1))
@@ -69,7 +69,7 @@ class _Columns(Variation):
         changed, at = [], 0
         for block, source, scale in zip(blocks, self._blocks, self._scales, strict=True):
             field = self._field[at : at + block.shape[1]]
-            rows, columns = np.nonzero(swap[:, field] & (measured_too | ~scale.is_measured))
+            rows, columns = np.nonzero(swap[:, field] & (continuous_too | ~scale.is_continuous))
             changed.append(block.copy())
             changed[-1][rows, columns] = source[donor[rows, field[columns]], columns]
             at += block.shape[1]
@@ -77,31 +77,31 @@ class _Columns(Variation):
 
 
 class _Scale:
-    """Which columns of a block are measurements, and the values that those can take."""
+    """Knows which columns of a block are continuous, and the values that they can take."""
 
     def __init__(self, block: NDArray[Any]) -> None:
-        self.is_measured = np.zeros(block.shape[1], bool)
+        self.is_continuous = np.zeros(block.shape[1], bool)
         if block.dtype.kind not in "iuf":
             return
         ordered = np.sort(block[:SAMPLE], axis=0)
-        self.is_measured = (ordered[1:] > ordered[:-1]).sum(axis=0) >= MOST_CODES
-        values = block[:, self.is_measured]
+        self.is_continuous = (ordered[1:] > ordered[:-1]).sum(axis=0) >= MOST_CODES
+        values = block[:, self.is_continuous]
         values = np.where(np.isfinite(values), values, np.nan).astype(np.float64)
         self._deviation = np.nanstd(values, axis=0).astype(np.float32)
         self._range = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
         self._is_whole = ~(values % 1 > 0).any(axis=0)
 
     def add_noise(self, block: NDArray[Any], deviations: float, rng: Generator) -> None:
-        if self.is_measured.any():
-            values = block[:, self.is_measured]
+        if self.is_continuous.any():
+            values = block[:, self.is_continuous]
             noise = rng.standard_normal(values.shape, np.float32) * (deviations * self._deviation)
             whole = noise[:, self._is_whole]
             noise[:, self._is_whole] = np.floor(whole + rng.random(whole.shape, np.float32))
-            block[:, self.is_measured] = np.clip(values + noise, *self._range)
+            block[:, self.is_continuous] = np.clip(values + noise, *self._range)
 
 
 def _split(X: Any) -> list[NDArray[Any]]:
-    """An array as one block of columns, and a frame as a block for each."""
+    """Split into blocks of one type: a single block if possible, and else one per column."""
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         return [X.reshape(len(X), -1)]
     table = records.as_pandas(X)
@@ -122,7 +122,7 @@ def _joined(like: Any, blocks: list[NDArray[Any]]) -> Any:
 
 
 def _field_starts(block: NDArray[Any]) -> NDArray[np.bool_]:
-    """False for the later columns of a one-hot group: indicators that are never set together."""
+    """Mark the first column of each field. Adjacent exclusive indicators form one field."""
     starts = np.ones(block.shape[1], bool)
     if block.dtype.kind not in "biuf":
         return starts
@@ -137,7 +137,7 @@ def _field_starts(block: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def _redrawn(lengths: NDArray[Any], share: Any, supply: int, rng: Generator) -> tuple[Any, Any]:
-    """Which of the rows' items, laid end to end, are replaced, and by which of the supply."""
+    """Choose which of the rows' concatenated items to replace, and a donor for each."""
     chosen = rng.random(lengths.sum()) < np.repeat(np.broadcast_to(share, len(lengths)), lengths)
     return chosen, rng.integers(max(1, supply), size=np.count_nonzero(chosen))
 
@@ -164,18 +164,18 @@ class _Entries(Variation):
 
 class _Words(Variation):
     def __init__(self, texts: NDArray[Any]) -> None:
-        self._words = self._laid_out(texts)[0]
+        self._words = self._tokenized(texts)[0]
         self.fields = max(1, len(self._words) // len(texts))
 
     def mixed(self, X: Any, share: Any, rng: Generator) -> Any:
-        words, lengths = self._laid_out(X)
+        words, lengths = self._tokenized(X)
         chosen, donors = _redrawn(lengths, share, len(self._words), rng)
         words[chosen] = self._words[donors]
         ends = pairwise([0, *lengths.cumsum()])
         return np.array([" ".join(words[start:end]) for start, end in ends], dtype=object)
 
     @staticmethod
-    def _laid_out(texts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    def _tokenized(texts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
         split = [str(text).split() for text in texts]
         words = np.array([word for text in split for word in text], dtype=object)
         return words, np.array(list(map(len, split)), dtype=np.intp)

@@ -18,7 +18,7 @@ from leakaudit.version import __version__
 
 
 class ShadowCache:
-    """One file per shadow. Without a folder, or for a recipe that can't be hashed, it is empty."""
+    """Keeps a file per shadow, or nothing if there is no folder or the recipe has no hash."""
 
     def __init__(
         self, root: Path | None, recipe: Recipe, plan: Plan, kind: type[Observation] = Observation
@@ -55,13 +55,13 @@ class ShadowCache:
             return None
 
     def put(self, number: int, observation: Observation) -> None:
-        """A full disk costs the next run its time, but not this one its result."""
+        """Save a shadow if possible. A full disk only makes the next run slower."""
         if self._folder is not None:
             with suppress(OSError), replacing(self._folder / f"{number}.npz", private=True) as file:
                 np.savez(file, name=f"{self._folder.name}/{number}", **asdict(observation))
 
-    def note_state_after_training(self) -> None:
-        """A train function may change what it holds, such as a log, and be the same recipe."""
+    def alias_changed_recipe(self) -> None:
+        """Keep the cache valid for a train function that changes its own state, like a log."""
         if self._folder is not None and (key := self._key()) and key != self._folder:
             with suppress(OSError), replacing(key.with_suffix(".same"), private=True) as file:
                 file.write(self._folder.name.encode())

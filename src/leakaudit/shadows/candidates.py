@@ -18,7 +18,7 @@ from leakaudit.shadows.probes import Probes
 
 @dataclass(frozen=True)
 class Candidates:
-    """Sorted by `hashes`, their content. `labels` are positions in `classes`.
+    """The records, sorted by the `hashes` of their content. `labels` index into `classes`.
 
     For a `regression`, `classes` are the distinct values. `people` numbers each record's
     person, where a person may have several. `tensors` is whether the caller gave tensors.
@@ -54,7 +54,7 @@ class Candidates:
         return float(self.y.std()) or 1.0
 
     def query(self, model: Predictor, X: Any = None) -> NDArray[np.float64]:
-        """Log-probabilities or predicted values for the candidates, or for `X` made from them."""
+        """Return log-probabilities or predicted values for `X`, by default the candidates."""
         if (model.classes is None) != self.regression:
             raise ValueError("One model is a classifier and the other a regressor.")
         ask = model.served_labels if self.probes.labels_only else model.outputs
@@ -69,7 +69,7 @@ class Candidates:
     def observe(
         self, model: Predictor, outputs: NDArray[np.float64] | None = None, dtype: type = np.float32
     ) -> Observation:
-        """With every probe. `outputs` saves asking for the candidates themselves again."""
+        """Query the model with every probe. Pass `outputs` if they are already known."""
         outputs = self.query(model) if outputs is None else outputs
         if views := self.probes.augmented:
             seen = [outputs, *(self.query(model, records.copied(view)) for view in views)]

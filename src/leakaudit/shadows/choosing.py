@@ -17,7 +17,7 @@ def recipe_for(
     fleets: bool,
     outputs: Any = None,
 ) -> Recipe:
-    """`classes` and `outputs` are the target's."""
+    """Choose how to train the shadows. `classes` and `outputs` are those of the target."""
     if trainer.kind == "estimator":
         return clone_recipe(candidates, trainer.source, fleets=fleets)
     if trainer.kind == "torch":

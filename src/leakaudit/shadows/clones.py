@@ -24,7 +24,7 @@ from leakaudit.shadows.observation import Observation
 from leakaudit.shadows.recipes import Recipe, Shadow
 
 AS_A_FLEET = "clones of the model, as a fleet"
-# The linear fleet is used if it is this close to a real fit, in units of two shadows' difference.
+# The linear fleet may differ from a real fit by this share of the difference between two shadows.
 LINEAR_AGREEMENT = 0.1
 # The fleet holds about a hundred copies of the coefficients.
 MOST_COEFFICIENTS = 2**19
@@ -34,18 +34,19 @@ def clone_recipe(candidates: Candidates, model: Any, *, fleets: bool = True) -> 
     blank = retrainable_copy(model)
     *transformers, learner = steps_of(blank)
     options = fit_options(steps_of(model)[-1])
-    # Fleets give outputs for the candidates alone, and weigh all rows alike.
-    if not fleets or options or candidates.probes.asks_more or candidates.weights is not None:
+    # Fleets can't answer extra queries or weight the rows.
+    needs_more = options or candidates.probes.has_extra_queries or candidates.weights is not None
+    if needs_more or not fleets:
         return PlainClones(candidates, blank, options)
     objective = None if candidates.regression else LinearRecipe.of(learner, candidates.classes)
-    same_rows_for_all = preprocessing.leading_row_wise(transformers) == len(transformers)
-    if objective and objective.penalty and same_rows_for_all and linear.reproduces(learner):
+    is_stateless = preprocessing.count_stateless(transformers) == len(transformers)
+    if objective and objective.penalty and is_stateless and linear.reproduces(learner):
         return LinearClones(candidates, blank, objective)
     return FleetClones(candidates, blank)
 
 
 class PlainClones(Recipe):
-    """Every step by its own `fit`. Subclasses replace the parts that they can do faster."""
+    """Trains each step with its own `fit`. Subclasses replace the parts that they can speed up."""
 
     description = "clones of the model, one by one"
 
@@ -60,11 +61,11 @@ class PlainClones(Recipe):
 
     def fit(self, shadow: Shadow) -> Predictor:
         steps, X = self._preprocessed(shadow)
-        learner = self._learned(seeded(self._learner, shadow.seed), X, shadow.rows)
+        learner = self._fit_learner(seeded(self._learner, shadow.seed), X, shadow.rows)
         return replace(learner, model=make_pipeline(*steps, learner.model)) if steps else learner
 
     def _preprocessed(self, shadow: Shadow) -> tuple[list[Any], Any]:
-        """The steps fitted on the shadow's rows, and what they make of those."""
+        """Fit the transformers on the shadow's rows, and return them with the transformed rows."""
         rows, steps = shadow.rows, []
         X = records.take(self._X, rows)
         for offset, blank in enumerate(self._transformers, 1):
@@ -72,7 +73,7 @@ class PlainClones(Recipe):
             X = steps[-1].fit_transform(X, self.candidates.y[rows])
         return steps, X
 
-    def _learned(self, learner: Any, X: Any, rows: NDArray[np.intp]) -> Predictor:
+    def _fit_learner(self, learner: Any, X: Any, rows: NDArray[np.intp]) -> Predictor:
         y, weights = self.candidates.y[rows], self.weights(rows)
         options = self._fit_options | ({} if weights is None else {"sample_weight": weights})
         classes = fit_on_subset(learner, X, y, options)
@@ -80,7 +81,7 @@ class PlainClones(Recipe):
 
 
 class FleetClones(PlainClones):
-    """Shares the preprocessing that ignores the rows, and has fast forests and networks."""
+    """Runs stateless preprocessing only once, and trains forests and MLPs with compiled code."""
 
     def __init__(self, candidates: Candidates, blank: Any) -> None:
         super().__init__(candidates, blank, {})
@@ -90,10 +91,11 @@ class FleetClones(PlainClones):
             self.threaded = all(map(is_thread_safe, self._transformers))
 
     def prepare(self) -> None:
-        for _ in range(preprocessing.leading_row_wise(self._transformers)):
+        for _ in range(preprocessing.count_stateless(self._transformers)):
             self._X = clone(self._transformers.pop(0)).fit_transform(records.copied(self._X))
         if self._transformers:
-            self._X, self._transformers[0] = preprocessing.read_once(self._X, self._transformers[0])
+            first = self._transformers[0]
+            self._X, self._transformers[0] = preprocessing.tokenize_once(self._X, first)
         self._prepared = None if self._transformers else self._for_fleet(self._X)
 
     def _for_fleet(self, X: Any) -> Any:
@@ -114,7 +116,7 @@ class FleetClones(PlainClones):
             forest.make_thin(learner)
         prepared = self._for_fleet(queries) if steps else self._prepared
         if prepared is None or (own := self._for_fleet(X) if steps else prepared[rows]) is None:
-            return self.candidates.query(self._learned(learner, X, rows), queries)
+            return self.candidates.query(self._fit_learner(learner, X, rows), queries)
         self.description = AS_A_FLEET
         seen, labels = np.unique(self.candidates.labels[rows], return_inverse=True)
         log_p = self._fleet.train(learner, own, labels, prepared, shadow.seed)
@@ -122,7 +124,7 @@ class FleetClones(PlainClones):
 
 
 class LinearClones(FleetClones):
-    """Several linear shadows in one solve, once that has been checked against a real fit."""
+    """Fits several linear shadows in one solve, after checking that against a real fit."""
 
     batch = 4
 
@@ -134,7 +136,7 @@ class LinearClones(FleetClones):
         super().prepare()
         self._X = as_numbers(self._X)
         if linear.ignores_zeros(self._learner) and is_mostly_zero(self._X):
-            # The same steps to the same fit, without the zeros.
+            # A sparse copy gives the same fit in less time.
             self._X = sparse.csr_array(self._X)
         self._solver = self._checked_solver()
         if self._solver:
@@ -150,7 +152,7 @@ class LinearClones(FleetClones):
         return len(np.unique(self.candidates.labels[mask])) == len(self.candidates.classes)
 
     def _checked_solver(self) -> linear.LinearFleet | None:
-        """The fleet finds the optimum. A solver that stops well short of it is another recipe."""
+        """Return the fleet, which finds the optimum, unless the real solver stops short of it."""
         labels = self.candidates.labels
         if self._X.shape[1] * len(self.candidates.classes) > MOST_COEFFICIENTS:
             return None

@@ -18,7 +18,7 @@ distributed = require("distributed", "dask")
 SECONDS_TO_CONNECT = 15
 
 
-class _Holder(distributed.WorkerPlugin):  # type: ignore[name-defined,misc]
+class _RecipePlugin(distributed.WorkerPlugin):  # type: ignore[name-defined,misc]
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
 
@@ -38,7 +38,7 @@ class Cluster(Workers):
         if (name := self._plugins.get(recipe)) is None:
             name = self._plugins[recipe] = f"leakaudit-{uuid.uuid4().hex}"
             self._cleanup.callback(self._client.unregister_worker_plugin, name)
-            self._client.register_plugin(_Holder(recipe), name=name)
+            self._client.register_plugin(_RecipePlugin(recipe), name=name)
         futures = [self._client.submit(_train, name, batch, pure=False) for batch in batches]
         try:
             for future in distributed.as_completed(futures, loop=self._client.loop):
@@ -50,7 +50,7 @@ class Cluster(Workers):
 
 @contextmanager
 def connected(cluster: Any) -> Iterator[Cluster]:
-    """A client that the caller gave stays open. The records leave the workers at the end."""
+    """Connect, and remove the records from the workers at the end. A given client stays open."""
     with ExitStack() as cleanup:
         client = cluster
         try:

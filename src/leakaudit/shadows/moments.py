@@ -31,7 +31,7 @@ class InOutStatistics:
 
     @cached_property
     def variance(self) -> Values:
-        """Pooled over both sides, and shrunk towards its mean over records."""
+        """The variance pooled over IN and OUT, and shrunk towards its mean over records."""
         return self._shrunk(self.squares_in + self.squares_out, self.count_in + self.count_out - 2)
 
     @cached_property
@@ -53,7 +53,7 @@ class InOutStatistics:
 
 
 class Moments:
-    """Running sums, so that leaving out a round costs only that round."""
+    """Keeps running sums, so that leaving out a round takes a pass over that round only."""
 
     def __init__(
         self,

@@ -8,19 +8,18 @@ from scipy.special import expit, logsumexp
 
 from leakaudit.errors import InputError
 
-# Whole outputs are kept while records times classes stay below this.
+# All classes' outputs are kept only if records times classes is at most this.
 MOST_OUTPUTS = 2**22
-# A prediction within so many of the values' deviations counts as right.
+# A predicted value counts as correct within this many standard deviations of the labels.
 CLOSE = 0.25
 
 
 @dataclass(frozen=True)
 class Observation:
-    """Per record: the true label's log-odds, and whether it was the prediction.
+    """For each record, `phi` is the true label's log-odds, or a regression's residual.
 
-    `log_p` has every class. It is empty where there are two, or too many to keep.
-    `robustness` is the log-odds that a noisy copy gets the true label, if those were asked.
-    For a regression, `phi` is the prediction less the true value.
+    `log_p` has every class. It is empty if there are two classes, or too many to keep.
+    `robustness` is the log-odds that a noisy copy gets the true label, if copies were queried.
     """
 
     phi: NDArray[np.floating]
@@ -63,7 +62,7 @@ class Observation:
         return Observation(self.robustness, self.correct, self.log_p[:, :0].copy())
 
     def posteriors(self, labels: NDArray[np.intp]) -> NDArray[np.float64]:
-        """Every class's probability, where there are two or `log_p` was kept."""
+        """Return every class's probability. This needs two classes, or `log_p`."""
         if self.log_p.size:
             return np.asarray(np.exp(self.log_p, dtype=np.float64))
         signs = np.where(np.arange(2) == labels[:, None], 1.0, -1.0)

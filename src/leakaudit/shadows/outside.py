@@ -1,4 +1,4 @@
-"""What an outsider gathers without ever training on the audited records."""
+"""What an outside attacker can gather without training on the audited records."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Practice:
-    """A shadow's probabilities for records whose labels and membership the attacker knows."""
+    """An attack training set: a shadow's probabilities for records of known membership."""
 
     posteriors: NDArray[np.floating]
     labels: NDArray[np.intp]
@@ -18,10 +18,10 @@ class Practice:
 
 @dataclass(frozen=True)
 class Outside:
-    """`target` and `random` are the target's probabilities for the candidates and made-up inputs.
+    """The inputs and settings of the attacks of ML-Leaks and Shokri et al.
 
-    `single` is the first adversary's shadow, or its sub-shadows. `many` are Shokri et al.'s,
-    and `transfer` is trained on unrelated data. The rest are the attacker's choices.
+    `target` and `random` are the target's probabilities for the candidates and for random inputs.
+    The shadows are `single` for adversary 1, `transfer` for adversary 2 and `many` for Shokri.
     """
 
     target: NDArray[np.floating]

@@ -13,20 +13,20 @@ STRATA = 8
 
 
 def strata_of(values: NDArray[np.floating]) -> NDArray[np.intp]:
-    """Ranges of a regression's values, with about as many records in each."""
+    """Bin a regression's values by quantile."""
     return np.searchsorted(np.unique(np.quantile(values, np.arange(1, STRATA) / STRATA)), values)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Shadows that each train on `share` of the records: a quarter, half or three quarters."""
+    """Each shadow trains on `share` of the records: a quarter, half or three quarters."""
 
     share: float
     seed: int
 
     @classmethod
     def matching(cls, member_share: float, seed: int) -> "Plan":
-        """The plan whose shadows are nearest to the target in size."""
+        """Choose the plan whose shadows' training sets are nearest in size to the target's."""
         return cls(min((0.5, 0.75, 0.25), key=lambda share: abs(share - member_share)), seed)
 
     @property
@@ -40,11 +40,11 @@ class Plan:
     def masks(
         self, labels: NDArray[np.intp], index: int, people: NDArray[np.intp] | None = None
     ) -> NDArray[np.bool_]:
-        """One row per shadow of round `index`, true where it trains on the record."""
+        """Return a row per shadow of round `index`, true for the records that it trains on."""
         if people is not None:
             return self.masks(labels[np.unique(people, return_index=True)[1]], index)[:, people]
         rng = np.random.default_rng([self.seed, index])
-        # Dealing the records out class by class keeps rare classes in as many shadows as can be.
+        # Stratifying by class puts rare classes in as many shadows as possible.
         order = np.lexsort((rng.random(len(labels)), labels))
         fold = np.empty(len(labels), dtype=np.intp)
         fold[order] = (np.arange(len(labels)) + rng.integers(self.round_size)) % self.round_size
@@ -52,13 +52,13 @@ class Plan:
         return ~in_fold if self.share > 0.5 else in_fold
 
     def seeds(self, index: int) -> list[int]:
-        """A training seed for each shadow of round `index`."""
+        """Return a training seed for each shadow of round `index`."""
         rng = np.random.default_rng([self.seed, index, 1])
         return [int(seed) for seed in rng.integers(2**31 - 1, size=self.round_size)]
 
     @staticmethod
     def is_thin(index: int) -> bool:
-        """For recipes with a thin version. The full rounds can stand in for the target."""
+        """Whether a round may use thin shadows. Only full ones can stand in for the target."""
         return index % 8 >= 2
 
 
@@ -66,7 +66,7 @@ class Plan:
 class PartialPlan(Plan):
     """Every shadow trains in full on the `fixed` records, and on `share` of those in `varied`.
 
-    There is one of `training_seeds` for each shadow that is wanted.
+    `training_seeds` has one seed per shadow.
     """
 
     fixed: NDArray[np.bool_]

@@ -1,4 +1,4 @@
-"""What each model is asked besides the records themselves. All models get the same questions."""
+"""The extra queries that the target and every shadow get, besides the records themselves."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,24 +11,24 @@ from leakaudit.models import records
 from leakaudit.models.outputs import as_labels, safe_log
 from leakaudit.models.variation import variation_of
 
-# Copies at many distances place a record's boundary, however near or far it is.
+# Noise at many scales finds the decision boundary, however far it is from a record.
 NEAREST, FURTHEST = 0.1, 1.0
-MOST_KEPT_CELLS, MOST_ROWS_AT_ONCE = 2**25, 2**15
+MOST_CACHED_CELLS, MOST_ROWS_AT_ONCE = 2**25, 2**15
 
 
 @dataclass(frozen=True)
 class Probes:
-    """`label_queries` counts the record itself. `augmented` are changed copies of all records."""
+    """`label_queries` includes the record itself. `augmented` has copies of the whole table."""
 
     labels_only: bool = False
     label_queries: int = 0
     augmented: Sequence[Any] = ()
     seed: int = 0
     mask: Any = None
-    _kept: list[Any] = field(default_factory=list, init=False, compare=False)
+    _cached: list[Any] = field(default_factory=list, init=False, compare=False)
 
     @property
-    def asks_more(self) -> bool:
+    def has_extra_queries(self) -> bool:
         return bool(self.label_queries or self.augmented)
 
     def identity(self) -> object:
@@ -36,15 +36,15 @@ class Probes:
         return self.labels_only, self.label_queries, views, repr(self.mask)
 
     def shown(self, log_p: NDArray[np.float64]) -> NDArray[np.float64]:
-        """What the attacker gets of a classifier's outputs. NaN stays, to be refused."""
+        """Reduce a classifier's outputs to what the attacker sees. NaN is kept, to fail later."""
         if not (self.labels_only or self.mask) or np.isnan(log_p).any():
             return log_p
         return as_labels(log_p) if self.labels_only else safe_log(self.mask(np.exp(log_p)))
 
     def noisy_copies(self, X: Any) -> Iterator[Any]:
-        """Tables that each hold one or more noisy copies of all of `X`."""
-        if self._kept:
-            yield from map(records.copied, self._kept)
+        """Yield tables that each stack one or more noisy copies of `X`."""
+        if self._cached:
+            yield from map(records.copied, self._cached)
             return
         cells = getattr(X, "nnz", np.prod(X.shape))
         variation, rng = variation_of(X), np.random.default_rng([self.seed, 2])
@@ -52,7 +52,7 @@ class Probes:
         step, made = max(1, min(MOST_ROWS_AT_ONCE // X.shape[0], 2**22 // cells)), []
         for at in range(0, len(distances), step):
             copies = records.stack(*(variation.noisy(X, d, rng) for d in distances[at : at + step]))
-            if cells * len(distances) <= MOST_KEPT_CELLS:
+            if cells * len(distances) <= MOST_CACHED_CELLS:
                 made.append(records.copied(copies))
             yield copies
-        self._kept[:] = made
+        self._cached[:] = made

@@ -22,7 +22,7 @@ STACK = 16
 
 @dataclass(frozen=True)
 class Shadow:
-    """One model to train. A thin one is a cheaper, noisier version of the recipe."""
+    """One model to train. A thin one is a cheaper, noisier version, such as a smaller forest."""
 
     number: int
     mask: NDArray[np.bool_]
@@ -31,14 +31,14 @@ class Shadow:
 
     @property
     def rows(self) -> NDArray[np.intp]:
-        # Shuffled, so that a learner that is sensitive to order doesn't see one order always.
+        # The rows are shuffled, because some learners are sensitive to their order.
         return np.random.default_rng(self.seed).permutation(np.flatnonzero(self.mask))
 
 
 class Recipe(ABC):
-    """`batch` shadows are trained at a time, in threads if that is safe and uses the cores.
+    """Trains `batch` shadows at a time, and several batches in threads if it is `threaded`.
 
-    A recipe that fills an accelerator by itself `stays_here`, in this process.
+    `stays_here` keeps it in this process, as for a recipe that fills an accelerator by itself.
     """
 
     description: str
@@ -52,13 +52,13 @@ class Recipe(ABC):
 
     @abstractmethod
     def identity(self) -> object:
-        """Whatever decides a shadow's outputs, besides its rows and seed."""
+        """Return whatever decides a shadow's outputs besides its rows and seed, for the cache."""
 
     @abstractmethod
     def fit(self, shadow: Shadow) -> Predictor: ...
 
     def prepare(self) -> None:  # noqa: B027
-        """Work that all shadows share. Not called if every one is cached."""
+        """Do the work that all shadows share. It is skipped if every shadow is cached."""
 
     def train(self, shadows: Sequence[Shadow]) -> list[Observation]:
         return [self.candidates.observe(self.model(shadow)) for shadow in shadows]
@@ -82,7 +82,7 @@ def _always(label: NDArray[Any], X: Any) -> NDArray[Any]:
 
 
 class FunctionRecipe(Recipe):
-    """The user's own `train(X, y, seed)`. `classes` are the target's, and `target` its outputs."""
+    """Calls the user's `train(X, y, seed)`. `target` holds the target model's outputs."""
 
     description = "your train function, one by one"
 
@@ -111,8 +111,8 @@ class FunctionRecipe(Recipe):
         if model is None:
             raise TypeError("train must return the fitted model, not None.")
         model = adapted(model, self.candidates.tensors)
-        is_bare = isinstance(model, Adapter)
-        kind: Any = "values" if is_bare and self.candidates.regression else None
+        is_adapter = isinstance(model, Adapter)
+        kind: Any = "values" if is_adapter and self.candidates.regression else None
         return Predictor.of(model, self.candidates.X, self.candidates.y[rows], kind, self._classes)
 
 

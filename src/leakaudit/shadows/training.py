@@ -1,4 +1,4 @@
-"""Training shadows round by round, but for those in the cache."""
+"""The loop that trains shadows round by round, and skips those that are cached."""
 
 import time
 from pathlib import Path
@@ -13,7 +13,7 @@ from leakaudit.shadows.workers import Batch, Workers
 
 
 class ShadowLoop:
-    """`observations` grows as rounds are asked for, and keeps what was finished before an error.
+    """Collects `observations` as shadows finish, so that an error doesn't lose earlier ones.
 
     `kind` is the class of the recipe's observations, which the cache needs to read them back.
     """
@@ -64,10 +64,10 @@ class ShadowLoop:
                 self._progress.update(self._task, completed=len(self.observations))
         finally:
             self.seconds += time.perf_counter() - start
-            self.cache.note_state_after_training()
+            self.cache.alias_changed_recipe()
 
     def _missing_batches(self, count: int) -> list[Batch]:
-        """Batches are fixed and whole, so a shadow is the same however it was reached."""
+        """List the batches left to train. They are fixed, so resuming changes no shadow."""
         size, candidates = self.recipe.batch, self.recipe.candidates
         while len(self.shadows) < -(-count // size) * size:
             index = len(self.shadows) // self.plan.round_size

@@ -16,7 +16,7 @@ from leakaudit.numerics.threads import in_threads, one_core_each
 from leakaudit.shadows.observation import Observation
 from leakaudit.shadows.recipes import Recipe, Shadow
 
-# Starting worker processes takes about this long, so less work than twice that stays here.
+# Worker processes take about this long to start, so they are used for twice as much work or more.
 PROCESS_START_SECONDS = 1.5
 LOCAL_BACKENDS = ("LokyBackend", "ThreadingBackend", "SequentialBackend")
 
@@ -36,7 +36,7 @@ class Workers:
         self.place = f"joblib's {backend}" if self._is_remote else "this machine"
 
     def train(self, recipe: Recipe, batches: list[Batch]) -> Iterator[Trained]:
-        """In any order."""
+        """Yield each batch with its observations, in any order."""
         waiting = batches[::-1]
         if not self._is_remote:
             if recipe.threaded or recipe.stays_here or self.count == 1 or not self._may_fork:
@@ -58,7 +58,7 @@ class Workers:
 
 @cache
 def _exit_with_parent(parent: int) -> None:
-    """A killed audit can't stop its workers, which would train on and hold the records."""
+    """Exit when the audit is killed, or this worker would keep training and hold the records."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -82,7 +82,7 @@ def in_worker(recipe: Recipe, batch: Batch, parent: int | None = None) -> Traine
 
 @contextmanager
 def workers_for(cluster: Any, count: int) -> Iterator[Workers]:
-    """`cluster` is a Dask scheduler's address, a client, or None."""
+    """Use `cluster`, a Dask client or scheduler's address, if there is one, and else joblib."""
     cluster = getattr(get_active_backend()[0], "client", None) if cluster is None else cluster
     if cluster is None:
         yield Workers(count)

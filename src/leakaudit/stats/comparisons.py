@@ -13,7 +13,7 @@ from leakaudit.stats.intervals import TAIL
 
 @dataclass(frozen=True)
 class Difference:
-    """Of values that are 0 or 1, or differences of such. It is taken to be normal."""
+    """A difference of rates, with its standard error under a normal approximation."""
 
     value: float
     error: float
@@ -21,7 +21,7 @@ class Difference:
 
     @classmethod
     def paired(cls, differences: NDArray[Any]) -> "Difference":
-        """Values that all agree aren't known exactly, so a case is added on either side."""
+        """Average the differences. The variance has a floor, in case they all agree."""
         n, value = len(differences), float(differences.mean())
         return cls(value, float(np.sqrt((differences.var() + 1 / n) / n)), n)
 

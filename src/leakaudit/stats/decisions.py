@@ -40,7 +40,7 @@ def _rate(hits: NDArray[np.bool_]) -> Estimate:
 
 
 def _average(first: Estimate, second: Estimate) -> Estimate:
-    """The two limits' distances add in squares (Zou and Donner's method)."""
+    """Average two estimates, combining their intervals by Zou and Donner's method."""
     values, lows, highs = np.array([first.numbers(), second.numbers()]).T
     value = float(values.mean())
     below, above = (float(np.hypot(*(limits - values))) / 2 for limits in (lows, highs))

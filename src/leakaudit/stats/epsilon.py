@@ -14,19 +14,19 @@ DELTA = 1e-5
 
 
 def epsilon_bound(roc: Roc, alpha: float = ALPHA) -> float:
-    """The largest epsilon that any threshold, in either direction, shows at level `alpha`."""
+    """Return the largest epsilon that any threshold shows at level `alpha`, either way round."""
     return max(0.0, _one_way(roc, alpha / 2), _one_way(roc.mirrored(), alpha / 2))
 
 
 def tpr_limit(epsilon: float, fpr: ArrayLike) -> NDArray[np.float64]:
-    """The highest TPR that differential privacy allows at each FPR."""
+    """Return the highest TPR that differential privacy allows at each FPR."""
     fpr, ratio = np.asarray(fpr), np.exp(epsilon)
     return np.asarray(np.minimum(ratio * fpr + DELTA, 1 - np.maximum(0, 1 - fpr - DELTA) / ratio))
 
 
 def _one_way(roc: Roc, alpha: float) -> float:
     # Thresholds sit at fixed ranks of the non-members, so each one's FPR is exactly Beta
-    # distributed and the members are independent of it. Bonferroni pays for taking the best.
+    # distributed and the members are independent of it. Bonferroni corrects for the choice.
     ranks = 3 ** np.arange(int(np.log(roc.n_nonmembers) / np.log(3)) + 1)
     tail = alpha / (2 * len(ranks))
     tpr = proportion_low(roc.hits(ranks - 1), roc.n_members, tail)
@@ -35,10 +35,10 @@ def _one_way(roc: Roc, alpha: float) -> float:
 
 
 def one_run_bound(scores: NDArray[Any], planted: NDArray[np.bool_], alpha: float = ALPHA) -> float:
-    """The bound of Steinke et al. (2023), for records that were each planted by a coin.
+    """Return the bound of Steinke et al. (2023), for canaries that were included at random.
 
-    The highest scores are guessed in, or the lowest out, or both. Bonferroni pays for trying
-    several numbers of guesses.
+    It guesses IN for the highest scores, OUT for the lowest, or both, with a Bonferroni
+    correction for trying several numbers of guesses.
     """
     count = len(scores)
     ranked = planted[np.argsort(-scores, kind="stable")]

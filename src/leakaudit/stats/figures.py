@@ -19,7 +19,7 @@ LOWER_FPRS = (1e-4, 1e-5, 1e-6)
 
 @dataclass(frozen=True)
 class Figure:
-    """One statistic of a ROC. It takes `needs` non-members to resolve."""
+    """One statistic of a ROC. `needs` is the fewest non-members that it can be estimated from."""
 
     method: str
     value: Callable[[Roc], float]
@@ -43,12 +43,12 @@ class Figure:
         return Estimate(value, low, high, n, self.method, floor, unit=self.unit, assured=assured)
 
     def average(self, rounds: Sequence[float], like: Roc) -> Estimate:
-        """The mean over independent rounds of models, each with sample sizes like `like`."""
+        """Average over independent rounds of shadows, each with the sample sizes of `like`."""
         count, mean = len(rounds), float(np.mean(rounds))
         if not self.resolves(like):
             return Estimate.unresolved(count, self.needs)
         error = np.std(rounds, ddof=1) / np.sqrt(count)
-        # Rounds that happen to agree don't show more than one record's worth of precision.
+        # The error has a floor of half a record, in case the rounds happen to agree.
         margin = float(special.stdtrit(count - 1, 0.975) * max(error, 0.5 / like.n_members))
         low, high = max(0.0, mean - margin), min(self.ceiling, mean + margin)
         single = self.floor(like)
@@ -139,7 +139,7 @@ def proportion(hits: int, n: int, of_people: bool = True) -> Estimate:
 
 
 def mean(values: ArrayLike, unit: Unit = "number") -> Estimate:
-    """The mean of at least two independent values."""
+    """Estimate the mean of at least two independent values."""
     values = np.asarray(values, dtype=np.float64)
     n, value = len(values), float(values.mean())
     margin = float(special.stdtrit(n - 1, 1 - intervals.TAIL) * values.std(ddof=1) / np.sqrt(n))
@@ -147,14 +147,14 @@ def mean(values: ArrayLike, unit: Unit = "number") -> Estimate:
 
 
 def quoted_fpr(nonmembers: int) -> float:
-    """The FPR that summaries quote: 1%, or 10% where that is all there are records for."""
+    """Return the FPR that summaries quote: 1%, or 10% if there are too few non-members."""
     return 0.01 if allowed_false_positives(0.01, nonmembers) else 0.1
 
 
 def standard_figures(
     nonmembers: int, member_share: float, extra_fprs: Sequence[float] = ()
 ) -> dict[str, Figure]:
-    """Every figure of a report, by its name in `metrics`."""
+    """Return every figure of a report, by its name in `metrics`."""
     lower = [fpr for fpr in LOWER_FPRS if allowed_false_positives(fpr, nonmembers)]
     fprs = sorted({*STANDARD_FPRS, *lower, *extra_fprs}, reverse=True)
     return {tpr_name(fpr): tpr_figure(fpr) for fpr in fprs} | {

@@ -17,7 +17,7 @@ def log_choose(n: int | NDArray[np.intp], k: int | NDArray[np.intp]) -> NDArray[
 def members_by_chance(
     guesses: int, members: int, nonmembers: int
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """The hypergeometric counts of members among blind guesses, and their probabilities."""
+    """Return the possible numbers of members among random guesses, and their probabilities."""
     hits = np.arange(max(0, guesses - nonmembers), min(guesses, members) + 1)
     ways = log_choose(members, hits) + log_choose(nonmembers, guesses - hits)
     return hits, np.exp(ways - log_choose(members + nonmembers, guesses))
@@ -28,7 +28,7 @@ def _quantile(values: NDArray[np.intp], probabilities: NDArray[np.float64], leve
 
 
 def chance_tpr(fpr: float, members: int, nonmembers: int, levels: tuple[float, ...]) -> list[float]:
-    """Quantiles of the TPR. Members above the j-th non-member are beta-binomial."""
+    """Return quantiles of a random score's TPR, whose true positives are beta-binomial."""
     j = int(allowed_false_positives(fpr, nonmembers)) + 1
     if j > nonmembers:
         return [1.0] * len(levels)
@@ -56,7 +56,7 @@ def auc_floor(members: int, nonmembers: int) -> Floor:
 
 
 def chance_advantage(members: int, nonmembers: int, tail: float) -> float:
-    """The advantage that chance exceeds with probability `tail`, by Smirnov's limit."""
+    """Return the advantage that chance exceeds with probability `tail`, by Smirnov's limit."""
     return float(np.sqrt(-np.log(tail) / 2 * (1 / members + 1 / nonmembers)))
 
 

@@ -11,7 +11,7 @@ TAIL = 0.025
 
 
 def proportion_low(hits: ArrayLike, n: ArrayLike, tail: float = TAIL) -> NDArray[np.float64]:
-    """The Clopper-Pearson lower limit."""
+    """Return the Clopper-Pearson lower limit."""
     hits = np.asarray(hits)
     return np.where(hits > 0, special.betaincinv(hits, n - hits + 1, tail), 0.0)
 
@@ -25,7 +25,7 @@ def proportion_interval(hits: float, n: float) -> tuple[float, float]:
 
 
 def tpr_interval(roc: Roc, fpr: float, tail: float = TAIL) -> tuple[float, float]:
-    """Limits on the population's TPR at the population's `fpr`.
+    """Return limits on the population's TPR at the population's `fpr`.
 
     A binomial number of non-members lies above the true threshold. Each such number
     brackets the threshold between two of them, where Clopper-Pearson's distributions
@@ -66,7 +66,7 @@ def _mixture_low(
 
 
 def auc_interval(roc: Roc) -> tuple[float, float]:
-    """Clopper-Pearson at the sample size that gives DeLong's variance.
+    """Return the Clopper-Pearson interval at the sample size that gives DeLong's variance.
 
     Unlike DeLong's own interval it stays in range, and has width when the AUC is 1.
     """

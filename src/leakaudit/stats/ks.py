@@ -1,4 +1,4 @@
-"""For each record, how far its values in models that saw it exceed those in models that didn't."""
+"""The one-sided Kolmogorov-Smirnov distance between each record's IN and OUT values."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,7 +7,7 @@ CHUNK_CELLS = 2**20
 
 
 def ks_advantage(values: NDArray[np.floating], inside: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """The largest TPR minus FPR at any threshold. Both arrays are models by records."""
+    """Return each record's largest TPR minus FPR. Both arrays are models by records."""
     step, parts = max(1, CHUNK_CELLS // len(values)), []
     for at in range(0, values.shape[1], step):
         own, mask = (np.ascontiguousarray(a[:, at : at + step].T) for a in (values, inside))

@@ -7,7 +7,7 @@ DRAWS = 999
 
 
 def repeats_p_value(group: NDArray[np.intp], is_member: NDArray[np.bool_]) -> float:
-    """Small if rows were copied between the sets, or repeated within one.
+    """Return a p-value that is small if rows were copied between the sets or within one.
 
     Different people can have equal rows, and then a random split separates each pair of
     them with a known probability.

@@ -12,7 +12,7 @@ def allowed_false_positives(fpr: ArrayLike, nonmembers: int) -> NDArray[np.intp]
 
 
 class Roc:
-    """Sorted scores, and the counts that every figure is made from. Higher means member."""
+    """The sorted scores of both sets. A higher score means that membership is more likely."""
 
     def __init__(self, members: ArrayLike, nonmembers: ArrayLike) -> None:
         self.members = np.sort(members)
@@ -26,11 +26,11 @@ class Roc:
         return cls(scores[is_member], scores[~is_member])
 
     def mirrored(self) -> "Roc":
-        """The ROC of picking out non-members by their low scores."""
+        """Return the ROC for detecting non-members by their low scores."""
         return Roc(-self.nonmembers[::-1], -self.members[::-1])
 
     def hits(self, false_positives: ArrayLike) -> NDArray[np.intp]:
-        """Members found by the lowest threshold that accuses at most so many non-members."""
+        """Count the true positives at the lowest threshold with at most `false_positives`."""
         allowed = np.asarray(false_positives)
         threshold = self.nonmembers[::-1][np.clip(allowed, 0, self.n_nonmembers - 1)]
         found = self.n_members - np.searchsorted(self.members, threshold, side="right")
@@ -38,14 +38,14 @@ class Roc:
         return np.where(allowed < 0, 0, found)
 
     def threshold(self, fpr: float) -> float:
-        """Scores above this are accused, at an FPR under 1."""
+        """Return the score above which a record is called a member. `fpr` must be under 1."""
         return float(self.nonmembers[::-1][allowed_false_positives(fpr, self.n_nonmembers)])
 
     def tpr(self, fpr: ArrayLike) -> NDArray[np.float64]:
         return self.hits(allowed_false_positives(fpr, self.n_nonmembers)) / self.n_members
 
     def top(self, count: ArrayLike) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Members, and all records, among the `count` highest scores and any tied with them."""
+        """Count the members, and all records, in the `count` highest scores and their ties."""
         threshold = self._descending[np.minimum(count, len(self._descending)) - 1]
         members = self.n_members - np.searchsorted(self.members, threshold)
         return members, members + self.n_nonmembers - np.searchsorted(self.nonmembers, threshold)
@@ -68,7 +68,7 @@ class Roc:
         return float(self.placements.mean())
 
     def advantage(self) -> float:
-        """The largest TPR minus FPR at any threshold."""
-        # Only the first of tied members counts right, and it gives the largest difference.
+        """Return the largest TPR minus FPR at any threshold."""
+        # Among tied members only the first has an exact count, and it gives the maximum.
         missed = np.arange(self.n_members) / self.n_members
         return float((self._nonmembers_below / self.n_nonmembers - missed).max())

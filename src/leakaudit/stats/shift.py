@@ -8,7 +8,7 @@ from scipy import sparse
 
 
 def column_shift_p_value(X: Any, is_member: NDArray[np.bool_]) -> float:
-    """By Bernstein's inequality, which unlike a z-test holds for rare and heavy-tailed columns."""
+    """Use Bernstein's inequality, which unlike a z-test holds for rare or heavy-tailed values."""
     smaller = is_member if is_member.mean() <= 0.5 else ~is_member
     n, count = X.shape[0], int(smaller.sum())
     mean = np.asarray(X.mean(axis=0, dtype=np.float64))

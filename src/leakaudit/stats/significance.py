@@ -13,7 +13,7 @@ FEWEST_GUESSES = 10
 
 
 def separation_p_value(roc: Roc) -> float:
-    """Valid for any score computed without the true split, ties included.
+    """Test any score that was computed without the true split. Ties are allowed.
 
     Fisher's exact test on the highest scores at several depths and a rank-sum test
     each get half of the error rate.
@@ -30,14 +30,14 @@ def separation_p_value(roc: Roc) -> float:
 
 
 def excess_p_value(marked: NDArray[np.bool_], is_member: NDArray[np.bool_]) -> float:
-    """Fisher's exact test that members are marked more often."""
+    """Test whether members are marked more often, by Fisher's exact test."""
     sizes = int(is_member.sum()), int((~is_member).sum())
     hits, probabilities = members_by_chance(int(marked.sum()), *sizes)
     return float(probabilities[hits >= (marked & is_member).sum()].sum())
 
 
 def equality_p_value(values: NDArray[np.floating], variances: NDArray[np.floating]) -> float:
-    """Cochran's Q test that independent estimates have one true value."""
+    """Test whether independent estimates share one true value, by Cochran's Q."""
     weights = 1 / np.maximum(variances, 1e-12)
     q = weights @ (values - np.average(values, weights=weights)) ** 2
     return float(special.chdtrc(len(values) - 1, q))

@@ -90,7 +90,7 @@ def command(
     if release:
         default.unlink(missing_ok=True)
     else:
-        # As one of the report's own files, it goes when any later report replaces this one.
+        # Attaching the release means that it is deleted when a later report replaces this one.
         result.report.attach(default.name, "The release", result.table)
         result.report.private[default.name] = default.read_bytes()
     finish(result.report, out)

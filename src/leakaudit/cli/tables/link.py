@@ -17,7 +17,7 @@ def command(
         list[str], Option(metavar="A,B=C", help="Columns to join on; C is B's name in OUTSIDE.")
     ],
     truth: Annotated[
-        str | None, Option(metavar="COLUMN", help="Who is who in both, to judge the links.")
+        str | None, Option(metavar="COLUMN", help="An identifier in both, to check the links.")
     ] = None,
     out: Out = AUDIT_FOLDER,
     person: Person = None,

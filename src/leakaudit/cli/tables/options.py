@@ -48,7 +48,7 @@ def columns(given: list[str] | None) -> list[str]:
 
 
 def pairs(given: Iterable[str]) -> dict[str, str]:
-    """From NAME, or NAME=OTHER."""
+    """Parse texts of the form NAME or NAME=OTHER."""
     split = (text.partition("=") for text in given)
     return {name.strip(): other.strip() or name.strip() for name, _, other in split}
 

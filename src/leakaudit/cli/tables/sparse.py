@@ -24,7 +24,7 @@ def command(
     tolerance: Annotated[float, Option(help="How far a value may be off.")] = 1,
     window: Annotated[float, Option(help="How many days a time may be off.")] = 14,
     rarity: Annotated[bool, Option(help="Whether rare items weigh more.")] = True,
-    eccentricity: Annotated[float, Option(help="The lead that a name needs.")] = 1.5,
+    eccentricity: Annotated[float, Option(help="The lead that the best match needs.")] = 1.5,
     trials: Annotated[int, Option(help="How many random people to attack.")] = 1000,
     max_share: Annotated[
         float | None, Option(help="Fail unless surely at most this share is found. Default: 0.01.")

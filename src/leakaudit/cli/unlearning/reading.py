@@ -28,7 +28,7 @@ def models_and_sets(
     columns: str | None,
     ids: str | None,
 ) -> tuple[list[Any], list[Labelled]]:
-    """The files are read as the first model takes them. The last file has training rows."""
+    """Load the models, and read the files as the first takes them. The last has training rows."""
     models = [None if loading.holds_only_weights(n) else _model(n, train, trust) for n in names]
     reader = None if models[0] is None else adapted(_fitted_part(models[0]))
     sets = read_sets(reader, files, label, [ids], header=listed(columns)).sets

@@ -103,7 +103,7 @@ def _read(inputs: TrainingInputs) -> tuple[Any, Any, Any, Any]:
     file, ids, header = inputs.members, inputs.ids, o.listed(inputs.names)
     if isinstance(recipe, type) or Trainer.of(recipe, "MODEL").kind == "function":
         recipe = recipe()
-    # A fitted model tells how to read its columns.
+    # Only a fitted model knows the columns and types to read.
     fitted = recipe if knows_its_features(recipe) else None
     read = read_sets(fitted, [file], inputs.label, [ids], header=header)
     if ids in read.features:

@@ -8,15 +8,15 @@ from leakaudit.shadows.signals import Trial
 
 
 def score(trial: Trial) -> Scores:
-    """Minus the entropy. Without whole outputs, the other classes count as one."""
+    """Return the negative entropy. If only the true class was kept, the others count as one."""
     signals, log_p = trial.signals, loss.score(trial)
     own = -np.expm1(log_p) * log_p
     whole = signals.all_log_p[trial.rows] if signals.log_p or not signals.rounds else []
     if not whole or not whole[0].size:
         return np.asarray(2 * own)
-    rivals = np.minimum(np.exp(whole, dtype=np.float64), 1 - 1e-16)
-    rivals[:, np.arange(len(signals.labels)), signals.labels] = 0
-    return np.asarray(own + (rivals * np.log1p(-rivals)).sum(axis=2))
+    others = np.minimum(np.exp(whole, dtype=np.float64), 1 - 1e-16)
+    others[:, np.arange(len(signals.labels)), signals.labels] = 0
+    return np.asarray(own + (others * np.log1p(-others)).sum(axis=2))
 
 
 ATTACK = Attack(

@@ -24,7 +24,7 @@ def prepare(signals: Signals) -> Scorer:
 
 
 def _own_label(signals: Signals) -> Callable[[Trial], list[Scores]]:
-    """A tree can be right at a member and wrong all around it."""
+    """Add features from the record's own label, since a tree may be right only at that point."""
     moments = Moments(signals.correct.astype(np.float32), signals.masks)
 
     def features(trial: Trial) -> list[Scores]:

@@ -29,7 +29,7 @@ def attack_model(
     seed: int,
     batch: int = BATCH,
 ) -> Scores:
-    """The log-odds of membership for `queries`, from the paper's network."""
+    """Train the paper's network, and return the log-odds of membership for `queries`."""
     rng = np.random.RandomState(seed % 2**32)
     network = Network([examples.shape[1], HIDDEN, 1], "tanh", rng)
     X, y = np.ascontiguousarray(examples, np.float32), inside.astype(np.intp)
@@ -46,7 +46,7 @@ def largest(posteriors: Posteriors, count: int) -> Posteriors:
 def shadow_attack(
     shadows: Sequence[Practice], target: Posteriors, top: int = 3, seed: int = 0
 ) -> Scores:
-    """Adversaries 1 and 2: one attack model on the `top` posteriors. Above 0 means member."""
+    """Attack as adversaries 1 and 2, on the `top` posteriors. A score above 0 means member."""
     top = min(top, target.shape[1], *(shadow.posteriors.shape[1] for shadow in shadows))
     examples = np.concatenate([largest(shadow.posteriors, top) for shadow in shadows])
     inside = np.concatenate([shadow.inside for shadow in shadows])
@@ -56,7 +56,7 @@ def shadow_attack(
 def threshold_attack(
     random: Posteriors, target: Posteriors, statistic: str = "max", fpr: float = 0.1
 ) -> Scores:
-    """Adversary 3: a statistic, less the value that `fpr` of the random inputs exceed."""
+    """Attack as adversary 3, with a threshold that `fpr` of the random inputs exceed."""
     measure = STATISTICS[statistic]
     return np.asarray(measure(target) - np.quantile(measure(random), 1 - fpr))
 

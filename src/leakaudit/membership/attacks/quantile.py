@@ -1,6 +1,6 @@
 """Quantile regression (Bertran et al. 2023): a threshold per record, with no shadows.
 
-The paper fits known non-members. Here the fit is on the other candidates, members and all, so
+The paper fits known non-members. Here the other candidates include members too, so
 a low quantile stands for the non-members and a high one for the members.
 """
 

@@ -17,7 +17,7 @@ def ratio(trial: Trial) -> Scores:
 
 
 def share_beaten(ratios: Scores) -> Scores:
-    """For each record, the share of all records with a smaller ratio, by sorting."""
+    """Return, for each record, the share of all records with a smaller ratio."""
     shares = np.empty(ratios.shape)
     for row, share in zip(ratios, shares, strict=True):
         order = np.argsort(row)
@@ -38,7 +38,7 @@ def _offline(a: float, trial: Trial) -> Scores:
 
 
 def prepare_offline(signals: Signals) -> Scorer:
-    """Chooses the `a` that puts most members among the top scores of the first round."""
+    """Choose the `a` that puts the most members among the first round's top scores."""
     if not signals.validation_rounds:
         return partial(_offline, DEFAULT_A)
     trial, some = signals.trial(0), slice(TUNING_RECORDS)

@@ -15,7 +15,7 @@ BATCH = 100
 def per_class_attack(
     shadows: Sequence[Practice], target: Posteriors, labels: NDArray[np.intp], seed: int = 0
 ) -> Scores:
-    """An attack model for each label, on all the posteriors. Above 0 means member."""
+    """Train an attack model per class on all the posteriors. A score above 0 means member."""
     examples = np.concatenate([shadow.posteriors for shadow in shadows])
     their_labels = np.concatenate([shadow.labels for shadow in shadows])
     inside = np.concatenate([shadow.inside for shadow in shadows])

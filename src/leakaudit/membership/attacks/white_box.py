@@ -26,7 +26,7 @@ def gradient_norm(trial: Trial) -> Scores:
 
 
 def calibrated(trial: Trial) -> Scores:
-    """How much more the last layer favours the label than proxies fitted without the record do.
+    """Score how much more the last layer favours the label than proxies without the record.
 
     Each class is then put on its own scale of quantiles, which is the paper's calibration.
     """
@@ -35,7 +35,7 @@ def calibrated(trial: Trial) -> Scores:
     if white_box.logits is None:
         excess = (trial.phi - trial.phi_statistics.mean_out)[0] if signals.rounds else trial.phi[0]
     else:
-        own, proxy = _towards_label(white_box.logits, signals.labels), _proxy_logits(signals)
+        own, proxy = _label_margin(white_box.logits, signals.labels), _proxy_logits(signals)
         proxy -= proxy.mean()
         # Proxies are trained another way than the layer was, so their scale differs.
         excess = own - proxy * (own @ proxy) / max(float(proxy @ proxy), 1e-12)
@@ -54,11 +54,11 @@ def _proxy_logits(signals: Signals) -> NDArray[np.float64]:
     masks = np.concatenate([Plan(0.5, 0).masks(labels, index) for index in range(PROXY_ROUNDS)])
     proxies = LinearFleet(PROXY, comparable(signals.white_box.hidden), labels).train(masks)
     bounded = (np.maximum(log_p, -LARGEST_PHI) for log_p in proxies)
-    logits = np.array([_towards_label(log_p, labels) for log_p in bounded])
+    logits = np.array([_label_margin(log_p, labels) for log_p in bounded])
     return np.asarray(Moments(logits, masks).without(None).mean_out, dtype=np.float64)
 
 
-def _towards_label(logits: NDArray[np.floating], labels: NDArray[np.intp]) -> NDArray[np.float64]:
+def _label_margin(logits: NDArray[np.floating], labels: NDArray[np.intp]) -> NDArray[np.float64]:
     if logits.shape[1] == 1:
         logits = np.hstack([0 * logits, logits])
     is_label = np.arange(logits.shape[1]) == labels[:, None]

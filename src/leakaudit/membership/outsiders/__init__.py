@@ -1,1 +1,1 @@
-"""What an attacker without the audited records can gather, and the ladder of attackers."""
+"""Attackers who don't have the audited records: what they can gather, and how they compare."""

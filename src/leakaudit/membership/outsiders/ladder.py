@@ -1,4 +1,4 @@
-"""The ladder: attackers from the one who knows least to the one who knows most."""
+"""The report's comparison of attackers, from the one who knows least to the one who knows most."""
 
 from collections.abc import Mapping
 

@@ -10,7 +10,7 @@ from leakaudit.stats.roc import Roc
 
 
 def measure(scores: ArrayLike, is_member: ArrayLike) -> dict[str, Estimate]:
-    """Precision and recall of calling scores above 0 members, the AUC, and TPRs at low FPRs."""
+    """Estimate the AUC, TPRs at low FPRs, and precision and recall at a threshold of 0."""
     scores, is_member = np.asarray(scores, float), np.asarray(is_member, bool)
     figures = {"auc": AUC} | {tpr_name(fpr): tpr_figure(fpr) for fpr in STANDARD_FPRS}
     roc = Roc.of(scores, is_member)

@@ -1,4 +1,4 @@
-"""`Outsider`"""
+"""The settings of the outside attackers."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,12 +17,12 @@ class Outsider:
 
     Attributes:
         data: `(X, y)`, other records from the same source, for the shadows. By default they
-            are made up by querying the model.
+            are synthesized by querying the model.
         train: The shadows' recipe, if it isn't the model's: `train(X, y, seed)`, an estimator,
             or "combining" for an MLP, a forest and a logistic regression together.
         transfer: `(X, y)`, an unrelated data set for adversary 2. By default, a synthetic one.
         posteriors: How many of the largest probabilities adversaries 1 and 2 use.
-        statistic: Adversary 3's: "max", "std" or "entropy".
+        statistic: What adversary 3 thresholds: "max", "std" or "entropy".
         fpr: The false-positive rate that adversary 3 aims its threshold at.
         random_inputs: "uniform" over each column's range, as in the paper, or "mixed" from the
             suspects' values. "auto" is uniform for pixels and binary features.

@@ -149,7 +149,7 @@ def _encoded(X: Any) -> Any:
 
 
 def _generic_models() -> list[Any]:
-    """The paper's sub-shadows."""
+    """Return the sub-shadows of ML-Leaks' combining attack."""
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.linear_model import LogisticRegression
     from sklearn.neural_network import MLPClassifier

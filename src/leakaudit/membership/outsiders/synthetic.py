@@ -1,4 +1,4 @@
-"""Records that an outsider makes up: random inputs, a shadow's data, and an unrelated data set."""
+"""An outsider's synthetic records: random inputs, shadow data, and an unrelated data set."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from leakaudit.models.variation import variation_of
 
 Query = Callable[[Any], NDArray[np.floating]]
 RANDOM_INPUTS = 1000
-# Hill climbing, as in Shokri et al.: the share of fields changed halves after so many rejections.
+# As in Shokri et al., the share of fields changed halves after PATIENCE rejections.
 STEPS, PATIENCE, FIRST_SHARE, LEAST_CONFIDENCE = 100, 5, 0.25, 0.5
 
 
@@ -22,7 +22,7 @@ def random_inputs(
     count: int = RANDOM_INPUTS,
     seed: int = 0,
 ) -> Any:
-    """Inputs that are nobody's record. `predicted` is the model's class for each row of `X`.
+    """Draw inputs that are nobody's record. `predicted` is the model's class for each row.
 
     Where columns have no bounds, each field is taken from another of the records that the model
     puts in one class. Fields from all classes at once would make the model less sure than real
@@ -50,9 +50,9 @@ def random_inputs(
 def synthesize(
     ask: Query, like: Any, classes: int, count: int, seed: int = 0
 ) -> tuple[Any, NDArray[np.intp], int]:
-    """Up to `count` records that the model is sure of, their classes, and the queries spent.
+    """Return up to `count` confidently classified records, their classes, and the queries used.
 
-    Each climbs from a random mix of the fields in `like` towards a class of its own.
+    Each starts as a random mix of the fields in `like`, and hill-climbs towards its own class.
     """
     rng, variation = np.random.default_rng([seed, 4]), variation_of(like)
     goal = rng.permutation(count) % classes
@@ -81,7 +81,7 @@ def synthesize(
 
 
 def unrelated_data(classes: int, seed: int) -> tuple[NDArray[np.floating], NDArray[np.intp]]:
-    """Synthetic, and hard enough that a network gets all of its own rows right but not others."""
+    """Generate a task that is hard enough for a network to overfit."""
     rng, width = np.random.default_rng([seed, 5]), 300
     y = np.arange(2000) % min(classes, 30)
     centres = rng.normal(0, 0.1 * np.sqrt(np.log(y.max() + 1)), (y.max() + 1, width))

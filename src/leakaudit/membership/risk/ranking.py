@@ -41,7 +41,7 @@ class Risk:
         if signals.rounds >= 4:
             even = np.arange(len(phi)) // signals.round_size % 2 == 0
             halves = [ks_advantage(phi[rows], masks[rows]) for rows in (even, ~even)]
-            # Spearman and Brown's step from half of the shadows to all.
+            # The Spearman-Brown formula extrapolates from half of the shadows to all.
             correlation = np.asarray(np.corrcoef(np.array(halves)))[0, 1]
             agreement = max(0.0, float(np.nan_to_num(correlation)))
             reliability = 2 * agreement / (1 + agreement)

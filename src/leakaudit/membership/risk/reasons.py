@@ -10,7 +10,7 @@ from leakaudit.shadows.signals import Signals
 
 ORDINARY = "ordinary"
 BLOCK, NEIGHBOURS = 512, 5
-# Shares of the usual distance to the fifth neighbour.
+# These are multiples of the median distance to the fifth neighbour.
 NEAR, FAR = 0.1, 1.5
 OUTLIER_SHARE = 0.05
 # A class is rare under this share of an average class's size.
@@ -20,7 +20,7 @@ UNLIKELY, FAR_OFF = 0.2, 3
 
 
 def reasons(signals: Signals, copies: NDArray[np.intp]) -> NDArray[np.str_]:
-    """The first that applies, in the order below."""
+    """Return the first reason that applies to each record."""
     near, far = _isolation(signals)
     labels, is_classifier = signals.labels, signals.values is None
     sizes = np.bincount(labels)
@@ -40,7 +40,7 @@ def reasons(signals: Signals, copies: NDArray[np.intp]) -> NDArray[np.str_]:
 
 
 def _isolation(signals: Signals) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which records have a near near, and which are far from all others."""
+    """Mark the records that have a near-duplicate, and those that are far from all others."""
     nearest, fifth = np.zeros((2, len(signals.labels)))
     if signals.features is None or len(nearest) <= 2 * NEIGHBOURS:
         return nearest > 0, fifth > 0
@@ -54,6 +54,6 @@ def _isolation(signals: Signals) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     blocks = neighbourhoods.similar_blocks(space.coordinates, BLOCK)
     list(in_threads(measure, blocks, signals.workers))
     usual = np.median(fifth)
-    # In a crowd, a close neighbour is no near.
+    # In a dense region, a neighbour must be closer still to count as a near-duplicate.
     near = nearest < NEAR * np.minimum(usual, np.maximum(fifth, usual / 2))
     return near, fifth > max(FAR * usual, np.quantile(fifth, 1 - OUTLIER_SHARE))

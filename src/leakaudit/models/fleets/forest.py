@@ -17,7 +17,7 @@ WIDEST_SPARSE, MOST_SPARSE_CELLS = 1000, 2**27
 
 
 def can_thin(model: Any) -> bool:
-    """Thinning costs a little power, which isn't worth it for a small compiled forest."""
+    """Whether fewer trees would save enough time to justify a slightly weaker attack."""
     kinds = "RandomForestClassifier", "ExtraTreesClassifier", "BaggingClassifier"
     fewest = 8 * THIN_TREES if reproduces(model) else 3 * THIN_TREES
     return is_exactly(model, *kinds) and model.n_estimators >= fewest
@@ -45,7 +45,7 @@ def reproduces(model: Any) -> bool:
 
 
 def prepare(X: Any) -> NDArray[np.float32] | None:
-    """None for what only scikit-learn's own trees handle: missing values and wide sparse input."""
+    """Return dense float32, or None for missing values or wide sparse input, which it can't use."""
     if sparse.issparse(X):
         if X.shape[1] > WIDEST_SPARSE or math.prod(X.shape) > MOST_SPARSE_CELLS:
             return None
@@ -71,5 +71,5 @@ def train(model: Any, X: Any, y: NDArray[np.intp], queries: Any, seed: int) -> N
 
 
 def _count(setting: Any, whole: int, rounding: Any) -> int:
-    """A setting given as a number, or as a fraction of `whole`."""
+    """Resolve a setting that is either a count or a fraction of `whole`."""
     return int(setting if isinstance(setting, Integral) else rounding(setting * whole))

@@ -1,6 +1,6 @@
 """Logistic and ridge classifiers: many shadows in one solve.
 
-They share the matrix products, a preconditioner, and the fit on all rows as their start.
+The shadows share matrix products and a preconditioner, and start from the fit on all rows.
 """
 
 from functools import partial
@@ -19,7 +19,7 @@ FULL_PRECONDITIONER_UP_TO = 1024
 
 
 def reproduces(model: Any) -> bool:
-    """liblinear also penalizes the intercept."""
+    """Whether the fleet has the same objective. liblinear also penalizes the intercept."""
     return bool(model.solver != "liblinear")
 
 
@@ -48,7 +48,7 @@ class LinearFleet:
         self._set_preconditioner(everyone[0])
 
     def train(self, masks: NDArray[np.bool_]) -> list[NDArray[np.float64]]:
-        """Log-probabilities of every row, for a shadow on each of `masks`."""
+        """Fit a shadow on each of `masks`, and return its log-probabilities for every row."""
         solution = self._solve(self.recipe.weights(self.labels, masks), self.recipe.tolerance)
         return [log_softmax(logits) for logits in self._logits(solution).swapaxes(0, 1)]
 
@@ -58,12 +58,12 @@ class LinearFleet:
         return minimize(objective, start, self._precondition, tolerance * weights[0].sum())
 
     def _logits(self, points: Batch) -> Batch:
-        """Rows by shadows by outputs."""
+        """Return an array of rows by shadows by outputs."""
         coefficients = points.reshape(-1, self.X.shape[1])
         return np.asarray(self.X @ coefficients.T).reshape(len(self.labels), len(points), -1)
 
     def _loss(self, logits: Batch) -> tuple[Batch, Batch]:
-        """Each row's loss in each shadow, and its gradient in the logits."""
+        """Return each row's loss in each shadow, and its gradient with respect to the logits."""
         one_hot = self.one_hot[:, None, :]
         if self.recipe.squared_loss:
             error = logits - (2 * one_hot - 1)
@@ -89,7 +89,7 @@ class LinearFleet:
         return values, gradient + decay
 
     def _set_preconditioner(self, weights: Batch) -> None:
-        """The inverse Hessian at `start`, with one curvature per row for all outputs."""
+        """Invert the Hessian at `start`, with each row's curvature averaged over the outputs."""
         if not self.recipe.squared_loss:
             p = self._loss(self._logits(self.start))[1][:, 0] + self.one_hot
             weights = weights * (p * (1 - p)).mean(axis=1)

@@ -22,7 +22,7 @@ prepare = as_input
 
 
 def train(model: Any, X: Any, y: NDArray[np.intp], queries: Any, seed: int) -> NDArray[np.float64]:
-    """Log-probabilities for `queries`. The seed gives scikit-learn's own weights and batches."""
+    """Return log-probabilities for `queries`, with scikit-learn's initial weights and batches."""
     classes, rng = int(y.max()) + 1, np.random.RandomState(seed)
     sizes = [X.shape[1], *np.atleast_1d(model.hidden_layer_sizes), classes if classes > 2 else 1]
     network = Network(sizes, model.activation, rng)

@@ -11,14 +11,14 @@ from leakaudit.models.outputs import is_exactly
 ROW_WISE = ("Normalizer", "Binarizer", "HashingVectorizer", "FeatureHasher", "PolynomialFeatures")
 
 
-def leading_row_wise(transformers: Sequence[Any]) -> int:
-    """How many of the first steps learn nothing from the rows."""
+def count_stateless(transformers: Sequence[Any]) -> int:
+    """Count the leading steps that learn nothing from the rows."""
     learns = [not is_exactly(step, *ROW_WISE) for step in transformers]
     return learns.index(True) if any(learns) else len(learns)
 
 
-def read_once(X: Any, first_step: Any) -> tuple[Any, Any]:
-    """Texts already split into terms, and a first step that takes them. Else both unchanged."""
+def tokenize_once(X: Any, first_step: Any) -> tuple[Any, Any]:
+    """Tokenize texts, and return a vectorizer that takes tokens. Other steps are unchanged."""
     if not is_exactly(first_step, "CountVectorizer", "TfidfVectorizer"):
         return X, first_step
     analyze = first_step.build_analyzer()

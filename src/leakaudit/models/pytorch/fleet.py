@@ -11,14 +11,14 @@ from torch.func import functional_call, stack_module_state, vmap
 FUSED = (optim.Adam, optim.AdamW, optim.SGD)
 ELEMENTWISE = (*FUSED, optim.Adadelta, optim.Adagrad, optim.Adamax, optim.NAdam, optim.RAdam)
 ELEMENTWISE += (optim.RMSprop,)  # type: ignore[assignment]
-# On a CPU, more weights than this are bound by arithmetic, and a stack only spills the cache.
+# On a CPU, stacking models with more weights than this only overflows the cache.
 MOST_STACKED_ON_CPU = 2**17
 PER_UNIT = (nn.ReLU, nn.Tanh, nn.GELU, nn.SiLU, nn.Sigmoid, nn.LeakyReLU, nn.ELU, nn.Dropout)
 CONVOLUTIONS = nn.Conv1d | nn.Conv2d | nn.Conv3d
 
 
 def _fused(optimizer: optim.Optimizer) -> optim.Optimizer:
-    """The same update in one pass over the weights."""
+    """Switch to the fused kernel, which makes the same update in one pass over the weights."""
     for group in optimizer.param_groups if type(optimizer) in FUSED else ():
         if group["fused"] is None and not group["foreach"]:
             group["fused"] = True
@@ -61,7 +61,7 @@ class Stacked:
     def __init__(self, modules: Sequence[nn.Module], loss: Callable[..., Tensor]) -> None:
         self._modules = [module.train() for module in modules]
         self._weights, self._buffers = stack_module_state(self._modules)
-        # A linear layer's gradient comes transposed. Weights kept so take it without a copy.
+        # A linear layer's gradient is transposed, so storing its weights that way saves a copy.
         layers = (name for name, part in modules[0].named_modules() if type(part) is nn.Linear)
         self._transposed = {f"{name}.weight".lstrip(".") for name in layers} & self._weights.keys()
         for name in self._transposed:
@@ -104,7 +104,7 @@ class Stacked:
 
 
 def _is_plain_mlp(module: nn.Module) -> bool:
-    """A plain MLP, whose stack needs no vmap: that is a fifth of a small one's step."""
+    """Whether the stack can run without vmap, which takes a fifth of a small MLP's step."""
     parts = list(module.modules())
     return (
         type(module) is nn.Sequential

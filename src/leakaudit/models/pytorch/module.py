@@ -16,7 +16,7 @@ from leakaudit.models.pytorch.tensors import as_array, as_input, scores_of
 from leakaudit.models.pytorch.white_box import white_box_features
 from leakaudit.models.reading import Kind
 
-# Inputs per batch. A CPU is fastest while the layers' outputs stay in its cache.
+# These count input values per batch. A CPU is fastest while activations fit in its cache.
 BATCH_CELLS = {"cpu": 2**18}
 ACCELERATOR_BATCH_CELLS = 2**22
 
@@ -53,7 +53,7 @@ class TorchModel(Adapter):
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        """Without dropout, and with batch statistics left as they are."""
+        """Switch to evaluation mode, and restore each submodule's mode afterwards."""
         modes = {part: part.training for part in self.module.modules()}
         if not any(modes.values()):
             yield

@@ -23,11 +23,11 @@ class TorchRecipe:
 
     Attributes:
         model: Returns a new, untrained module.
-        optimizer: From parameters to their optimizer.
-        augment: From a batch of inputs to a randomly changed one.
-        loss: From a batch's outputs and labels to a number. By default, cross-entropy on
+        optimizer: Takes the parameters and returns their optimizer.
+        augment: Takes a batch of inputs and returns a randomly changed one.
+        loss: Takes a batch's outputs and labels. By default it is cross-entropy on
             logits; for one output, its binary form, or squared error if `y` isn't 0 and 1.
-        scheduler: From the optimizer to a scheduler, which steps after each epoch.
+        scheduler: Takes the optimizer and returns a scheduler, which steps after each epoch.
         device: By default, the accelerator if there is one.
     """
 
@@ -63,7 +63,7 @@ class TorchRecipe:
             return self.model().to(self.place)
 
     def augmented(self, X: Any, seed: int) -> NDArray[Any]:
-        """One draw of the augmentation for every record."""
+        """Apply the augmentation once to every record."""
         assert self.augment is not None
         inputs = as_input(X, self.new_module(0)).clone()
         with seeded(seed):
@@ -71,7 +71,7 @@ class TorchRecipe:
             return np.concatenate([as_array(self.augment(part.to(self.place))) for part in batches])
 
     def stacks(self, X: Any) -> bool:
-        """Whether copies can be trained as one, and would be faster so."""
+        """Whether copies can be trained together with stacked weights, and would gain by it."""
         module = self.new_module(0)
         with seeded(0):
             return can_stack(module, self.optimizer, as_input(X[:2], module).to(self.place))
@@ -79,7 +79,7 @@ class TorchRecipe:
     def train_many(
         self, X: Any, y: Any, rows: Sequence[NDArray[np.intp]], seeds: Sequence[int]
     ) -> list[nn.Module]:
-        """A module for each set of rows and seed."""
+        """Train a module for each set of rows and its seed."""
         modules = [self.new_module(seed) for seed in seeds]
         X, y = (as_array(part) if torch.is_tensor(part) else part for part in (X, y))
         together = len(modules) > 1 and self.stacks(X)
@@ -90,7 +90,7 @@ class TorchRecipe:
         return modules
 
     def tensors(self, X: Any, y: Any, module: nn.Module) -> tuple[Tensor, Tensor, Loss]:
-        """Inputs and labels on the device, and the loss that they call for."""
+        """Return the inputs and labels on the device, and the loss that suits them."""
         inputs = as_input(X, module).to(self.place)
         with torch.no_grad(), seeded(0):
             outputs = module.eval()(inputs[:2])
@@ -114,7 +114,7 @@ class TorchRecipe:
         rows: Sequence[NDArray[np.intp]],
         seeds: Sequence[int],
     ) -> None:
-        """Trains the modules in place, from their present weights."""
+        """Train the modules in place, from their present weights."""
         trainee = Stacked(modules, loss) if len(modules) > 1 else Single(modules[0], loss)
         optimizer = trainee.optimizer(self.optimizer)
         scheduler = self.scheduler(optimizer) if self.scheduler else None
@@ -132,7 +132,7 @@ class TorchRecipe:
         trainee.finish()
 
     def _orders(self, rows: Sequence[NDArray[np.intp]], seeds: Sequence[int]) -> Iterator[Tensor]:
-        """Modules by rows, for each epoch. A shorter set repeats a few rows to keep in step."""
+        """Yield each epoch's row order for each module. Shorter sets are padded with repeats."""
         longest = max(map(len, rows))
         # Batch normalization can't train on a last batch of one.
         longest += longest % self.batch_size == 1

@@ -20,7 +20,7 @@ def as_array(tensor: torch.Tensor) -> NDArray[Any]:
 
 
 def as_input(X: Any, module: nn.Module) -> torch.Tensor:
-    """In the module's precision. Whole numbers stay so for a module that looks them up."""
+    """Convert to the module's precision, but keep integers for a module with embeddings."""
     array = as_dense(X)
     array = array.astype(np.float64) if array.dtype == object else array
     tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
@@ -31,7 +31,7 @@ def as_input(X: Any, module: nn.Module) -> torch.Tensor:
 
 
 def dataset_pair(dataset: Any) -> tuple[torch.Tensor, Any]:
-    """All of a Dataset or DataLoader as (X, y). A loader's sampler and batches play no part."""
+    """Read a whole Dataset or DataLoader as (X, y), ignoring a loader's sampler and batches."""
     dataset = dataset.dataset if isinstance(dataset, DataLoader) else dataset
     if type(dataset) is TensorDataset:
         columns: Any = dataset.tensors
@@ -51,7 +51,7 @@ def _joined(parts: Any) -> Any:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Layers draw from torch's global generators. The caller's get their state back."""
+    """Seed torch's global generators, which layers draw from, and restore them afterwards."""
     with torch.random.fork_rng(devices=range(torch.accelerator.device_count())):
         torch.manual_seed(seed)
         yield

@@ -19,7 +19,7 @@ Loss = Callable[[Tensor, Tensor], Tensor]
 def white_box_features(
     module: nn.Module, batches: Iterable[Tensor], y: NDArray[Any], kind: Kind | None
 ) -> list[NDArray[Any]]:
-    """The fields of an `WhiteBoxFeatures`. A regression has no `kind`."""
+    """Return the fields of `WhiteBoxFeatures`. `kind` is None for a regression."""
     layers = [part for part in module.modules() if isinstance(part, nn.Linear)]
     loss, norms, at = _loss(kind), [], 0
     hidden: list[Tensor] = []

@@ -1,4 +1,4 @@
-"""`Endpoint`"""
+"""A prediction service as a model to audit."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ class Endpoint(Adapter):
 
     Args:
         url: MLflow's `.../invocations`, or KServe v2's `.../v2/models/NAME/infer`.
-        protocol: "mlflow" or "kserve", if the URL doesn't tell.
+        protocol: "mlflow" or "kserve", if it can't be inferred from the URL.
         output: The output to attack, where there are several or the scores must be asked for.
         parameters: Sent with each request, as MLflow's `params` or KServe's `parameters`.
         token_variable: The environment variable with a bearer token. By default,
@@ -106,20 +106,20 @@ class Endpoint(Adapter):
         while len(missing):
             left = (self._connection.budget or 2**62) - self._connection.records_sent
             rows, missing = np.split(missing, [max(1, min(size, left))])
-            self._answers.put(hashes[rows], *self._ask(records.take(X, rows)))
+            self._answers.put(hashes[rows], *self._query(records.take(X, rows)))
         outputs, names = self._answers.get(hashes), self._answers.names
         return pd.DataFrame(outputs, columns=names) if names else outputs
 
     def _recheck(self, X: Any, hashes: NDArray[np.uint64]) -> None:
         rows, self._unchecked = np.flatnonzero(self._answers.has(hashes))[:RECHECKED], False
         if len(rows):
-            now, before = self._ask(records.take(X, rows))[0], self._answers.get(hashes[rows])
+            now, before = self._query(records.take(X, rows))[0], self._answers.get(hashes[rows])
             same: Any = partial(np.allclose, atol=1e-6) if now.dtype.kind == "f" else np.array_equal
             if now.shape == before.shape and same(now, before):
                 return
         self._answers.clear()
 
-    def _ask(self, X: Any) -> tuple[NDArray[Any], list[str]]:
+    def _query(self, X: Any) -> tuple[NDArray[Any], list[str]]:
         try:
             body = self._protocol.body(X)
             body |= {k: body.get(k, {}) | v for k, v in self._parameters.items() if v}

@@ -1,6 +1,6 @@
 """The learned attack: a classifier that is trained on shadows, whose members are known.
 
-Each round of shadows plays the target against the other rounds. A record is described by its
+Each round of shadows is attacked in turn with the other rounds. A record is described by its
 own outputs, by its neighbours', and for logistic models by the equations that the fit obeys.
 """
 
@@ -20,7 +20,7 @@ FAMILIES: tuple[Callable[[Signals], Features | None], ...] = (
     context.prepare,
     stationarity.prepare,
 )
-# Examples for each of the two learners. More cost time and measure no better.
+# Each of the two learners gets at most this many examples. More cost time and don't help.
 MOST_EXAMPLES = 2**17
 
 
@@ -33,7 +33,7 @@ def prepare(
     described: dict[int, Scores] = {}
 
     def describe(trial: Trial) -> Scores:
-        """Features by models by records."""
+        """Return an array of features by models by records."""
         columns = [column for features in describers for column in features(trial)]
         table = np.empty((len(columns), *trial.phi.shape), np.float32)
         for row, column in zip(table, columns, strict=True):
@@ -53,7 +53,7 @@ def prepare(
             effort,
         )
 
-    # Two learners, so that every shadow can be scored by one that wasn't trained on it.
+    # With two learners, every shadow can be scored by one that wasn't trained on it.
     halves = signals.validation_rounds[::2], signals.validation_rounds[1::2]
     learners = list(in_threads(fit, halves, signals.workers))
 

@@ -1,6 +1,6 @@
 """Features from the neighbours whose outputs move with a record's across the shadows.
 
-Distance finds candidates. Which of them the model really treats alike shows only in the shadows.
+Neighbours are found by distance, and weighted by their correlation with it across the shadows.
 """
 
 import numpy as np
@@ -24,7 +24,7 @@ class Companions:
             self._own += _own_sums(deviations, inside)
 
     def features(self, trial: Trial) -> list[Scores]:
-        """The companions' weighted deviation in the models under attack, and their correlation."""
+        """Return the neighbours' weighted deviation in the attacked models, and correlation."""
         deviations, inside = self._round(trial.held_out or slice(0))
         statistics = trial.phi_statistics
         z = np.ascontiguousarray(
@@ -38,7 +38,7 @@ class Companions:
         return [mean[:, :-1].T, mean[:, -1]]
 
     def _round(self, rows: slice) -> tuple[Floats, Floats]:
-        """Records by shadows: outputs and membership, both less their mean over the round."""
+        """Return outputs and membership as records by shadows, both centred within the round."""
         phi, inside = self._signals.phi[rows], self._signals.masks[rows].astype(np.float32)
         first, second = (np.asarray((a - a.mean(axis=0)).T, order="C") for a in (phi, inside))
         return first, second
@@ -72,7 +72,7 @@ def _weigh(
     z: Floats,
     tiny: np.float32,
 ) -> Floats:
-    """Weighted means of the neighbours' `z`, then of their correlations, less the given round."""
+    """Average the neighbours' `z` and their correlations, with the given round left out."""
     models = z.shape[1]
     means = np.zeros((len(neighbours), models + 1), np.float32)
     one = np.float32(1)

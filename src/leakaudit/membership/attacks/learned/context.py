@@ -1,7 +1,7 @@
 """Features from a record's neighbours.
 
-A model strays from the shadows' mean mostly in smooth patches, caused by other records and by
-chance. A member adds a bump of its own. Subtracting what the neighbours predict leaves the bump.
+A model's deviation from the shadows' mean is mostly smooth, and due to other records or chance.
+Subtracting what the neighbours predict (kriging) leaves a residual that shows membership.
 """
 
 from collections.abc import Callable
@@ -32,40 +32,40 @@ def prepare(signals: Signals) -> Callable[[Trial], list[Scores]] | None:
     if X is None or records <= NEIGHBOURS:
         return None
     channels = _Channels(signals)
-    # Bumps in the log-odds, then in the probabilities. The targets follow the shadows.
+    # These are residuals of the log-odds, then of the probabilities. Targets follow shadows.
     shadows = len(signals.phi)
-    bumps = np.empty((2, shadows + len(signals.targets), records), np.float32)
+    residuals = np.empty((2, shadows + len(signals.targets), records), np.float32)
     neighbours = np.empty((records, NEIGHBOURS), np.int32)
     space = _space(signals)
 
-    def sharpen(rows: NDArray[np.intp]) -> None:
+    def krige(rows: NDArray[np.intp]) -> None:
         place = channels.place[rows]
         distances = neighbourhoods.distances_from(space.products(rows) + place @ place.T)
         neighbours[rows] = rows[neighbourhoods.nearest(distances, NEIGHBOURS)]
         outputs = channels.outputs(rows)
         outputs -= outputs[:, :, :shadows].mean(axis=2, keepdims=True)
         left = neighbourhoods.kriging_residuals(distances, outputs.reshape(len(rows), -1))
-        bumps[:, :, rows] = np.einsum(
+        residuals[:, :, rows] = np.einsum(
             "nsmc,nc->smn", left.reshape(outputs.shape), channels.towards_label[rows]
         )
 
     blocks = neighbourhoods.similar_blocks(space.coordinates, _block_size(*X.shape))
-    list(in_threads(sharpen, blocks, signals.workers))
-    moments = [Moments(bump[:shadows], signals.masks) for bump in bumps]
+    list(in_threads(krige, blocks, signals.workers))
+    moments = [Moments(residual[:shadows], signals.masks) for residual in residuals]
     companions = Companions(signals, neighbours)
 
     def features(trial: Trial) -> list[Scores]:
         return companions.features(trial) + [
             feature
-            for bump, sums in zip(bumps, moments, strict=True)
-            for feature in against_shadows(bump[trial.rows], sums.without(trial.held_out))
+            for residual, sums in zip(residuals, moments, strict=True)
+            for feature in against_shadows(residual[trial.rows], sums.without(trial.held_out))
         ]
 
     return features
 
 
 def _space(signals: Signals) -> InputSpace | LeafSpace:
-    """Trees treat records alike by leaf, not by distance. A forest of our own finds such leaves."""
+    """Choose the space for neighbours. For tree models it is the leaves of an auxiliary forest."""
     X = signals.features
     too_wide = sparse.issparse(X) and X.shape[0] * X.shape[1] > MOST_DENSE_CELLS
     if signals.made_of_trees and not too_wide:
@@ -74,7 +74,7 @@ def _space(signals: Signals) -> InputSpace | LeafSpace:
 
 
 def _block_size(records: int, columns: int) -> int:
-    """In many dimensions, even distant records tell something. Cost grows as the size squared."""
+    """Use larger blocks for wide data, where distant records also help. The cost is quadratic."""
     return 1024 if columns <= 128 else 4096 if records <= 8192 else 2048
 
 
@@ -82,7 +82,7 @@ class _Channels:
     """Outputs in terms that mean the same for every record: one per class, or a single one.
 
     `towards_label` turns them back into evidence for each record's own label. `place` is the
-    shadows' mean output, which says nothing of who is in which: rounds are balanced.
+    shadows' mean output, which reveals no membership because rounds are balanced.
     """
 
     def __init__(self, signals: Signals) -> None:
@@ -91,8 +91,8 @@ class _Channels:
         if signals.log_p:
             own = np.eye(signals.log_p[0].shape[1], dtype=np.float32)[labels]
             place = np.asarray(sum(map(self._bounded, signals.log_p))) / len(signals.log_p)
-            rivals = np.exp(place) * (1 - own)
-            self.towards_label = own - rivals / rivals.sum(axis=1, keepdims=True)
+            others = np.exp(place) * (1 - own)
+            self.towards_label = own - others / others.sum(axis=1, keepdims=True)
             place -= place.mean(axis=1, keepdims=True)
         elif labels.max() == 1:
             self.towards_label = 2 * labels.astype(np.float32)[:, None] - 1
@@ -104,7 +104,7 @@ class _Channels:
         self.place = (place * OUTPUT_WEIGHT / spread(place)).astype(np.float32)
 
     def outputs(self, rows: NDArray[np.intp]) -> Floats:
-        """Records by the two scales by models by channels."""
+        """Return an array of records by scale (logit, probability) by models by channels."""
         signals = self._signals
         if signals.log_p:
             logs = self._bounded(np.stack([log_p[rows] for log_p in signals.all_log_p], axis=1))

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from leakaudit.membership.attacks.base import Scores
 from leakaudit.numerics.network import Adam, Network
 
-# Hidden layers and training steps.
+# An effort is the hidden layers' sizes and the number of training steps.
 Effort = tuple[tuple[int, ...], int]
 QUICK: Effort = (32,), 600
 THOROUGH: Effort = (64, 32), 2500
@@ -16,7 +16,7 @@ LARGEST_INPUT = 8
 
 
 class Learner:
-    """A small network from a table of features, by models, by records to log-odds of membership.
+    """A small network that maps features to the log-odds of membership.
 
     A likelihood ratio is smooth, and a network follows it into the tails where trees go flat.
     """

@@ -11,13 +11,13 @@ from leakaudit.shadows.signals import Signals, Trial
 
 
 def squash(values: Scores) -> Scores:
-    """Linear near 0 and logarithmic far out."""
+    """Apply a signed logarithm, which is linear near 0."""
     values = values.astype(np.float32)
     return np.asarray(np.copysign(np.log(1 + np.abs(values)), values))
 
 
 def against_shadows(values: Scores, statistics: InOutStatistics) -> list[Scores]:
-    """Where values fall between the IN and OUT shadows, and how far apart those are."""
+    """Describe where values fall between the IN and OUT shadows, and how far apart those are."""
     deviation = np.sqrt(statistics.variance)
     floor = 0.02 * statistics.variance.mean()
     return [
@@ -30,7 +30,7 @@ def against_shadows(values: Scores, statistics: InOutStatistics) -> list[Scores]
 
 
 def _other_variances(trial: Trial) -> list[Scores]:
-    """LiRA's terms with a variance for each side, and with one variance for all records."""
+    """Compute LiRA's terms with separate IN and OUT variances, and with a global variance."""
     statistics, typical = trial.phi_statistics, trial.phi_statistics.variance.mean()
     z_in = (trial.phi - statistics.mean_in) / np.sqrt(statistics.variance_in)
     z_out = lira.offline(trial)

@@ -27,7 +27,7 @@ EXACT_UP_TO = 4096
 MOST_BASIS_ENTRIES = 2**26
 ITERATIONS = 150
 DAMPING = 0.6
-# Passing stops once this many steps have removed less than this share of the variance.
+# Message passing stops once PATIENCE steps have removed less than PROGRESS of the variance.
 PATIENCE, PROGRESS = 8, 0.002
 
 
@@ -41,7 +41,7 @@ def prepare(signals: Signals) -> Callable[[Trial], list[Scores]] | None:
 
 
 def _main_directions(X: Any, centred: bool) -> tuple[Floats, NDArray[np.float64]]:
-    """An orthonormal basis of the columns' span, and the squared singular values."""
+    """Return an orthonormal basis of the columns' span, and the squared singular values."""
     X = without_empty_columns(X) if sparse.issparse(X) else X
     records, columns = X.shape
     most = max(1, MOST_BASIS_ENTRIES // records)
@@ -83,37 +83,33 @@ class _System:
             self._weights *= recipe.weights(signals.labels, self._weights[None] > 0)[0]
         if signals.weights is not None:
             self._weights *= signals.weights
-        # The equations hold up to the solver's tolerance, and to whatever the shadows show.
+        # The noise comes from the solver's tolerance and from the shadows' residuals.
         tolerance = 0.1 * recipe.tolerance * self._share * len(signals.labels)
         gradients, sums = self._equations(signals.trial(0))
         residual = sums - self._project(gradients * signals.masks[signals.rows(0)].T[..., None])
-        observed = uniform_filter1d(
-            np.mean(residual**2, axis=(1, 2), dtype=float), len(residual) // 8 + 1
-        )
+        squared = np.mean(residual**2, axis=(1, 2), dtype=float)
+        observed = uniform_filter1d(squared, len(residual) // 8 + 1)
         noise = tolerance**2 / values + np.abs(observed) + 1e-10
         self._noise = noise.astype(np.float32)[:, None, None]
 
     def features(self, trial: Trial) -> list[Scores]:
         gradients, sums = self._equations(trial)
         squares, classes = gradients**2, gradients.shape[2]
-        # The classes' equations sum to zero, so one of them is no news.
+        # The classes' equations sum to zero, so one of them is redundant.
         overcount = classes / max(1, classes - 1)
         prior = np.float32(np.log(self._share / (1 - self._share)))
         belief = np.full(gradients.shape[:2], self._share, np.float32)
-        message, first, variances = np.zeros_like(sums), None, []
+        message, first, history = np.zeros_like(sums), None, []
         for _ in range(ITERATIONS):
             variance = belief * (1 - belief)
-            variances.append(variance.mean())
-            if (
-                len(variances) > PATIENCE
-                and variances[-1] > (1 - PROGRESS) * variances[-1 - PATIENCE]
-            ):
+            history.append(variance.mean())
+            if len(history) > PATIENCE and history[-1] > (1 - PROGRESS) * history[-1 - PATIENCE]:
                 break
             spread = overcount * _product(self._squares.T, variance[..., None] * squares)
-            # The last term takes each equation's own echo out of the beliefs (Onsager's).
+            # The last term is the Onsager correction.
             residual = sums - self._project(belief[..., None] * gradients) + spread * message
             weight = 1 / (spread + self._noise)
-            # A model that doesn't obey the equations misses by more than it should. Trust less.
+            # If the residuals are too large, the model doesn't obey the equations well.
             weight /= np.maximum(1, np.mean(residual**2 * weight, axis=(0, 2), keepdims=True))
             message += (residual * weight - message) * (1 if first is None else DAMPING)
             precision = np.einsum("nmc,nmc->nm", _product(self._squares, weight), squares)
@@ -125,7 +121,7 @@ class _System:
         return [squash(first.T), squash(evidence.T), np.tanh(evidence.T / 2)]
 
     def _equations(self, trial: Trial) -> tuple[Floats, Floats]:
-        """Each record's gradient (records by models by classes), and what the members' sum to."""
+        """Return the gradients (records by models by classes), and their sum over the members."""
         signals, labels = self._signals, self._signals.labels
         if signals.log_p:
             logits = np.stack(signals.all_log_p[trial.rows], axis=1)
