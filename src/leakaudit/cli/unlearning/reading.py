@@ -56,7 +56,8 @@ def named_procedure(name: str | None, train: Any, given: MethodSettings) -> Any:
     settings = {option: value for option, value in asdict(given).items() if value is not None}
     if name is None or ":" in name:
         if settings:
-            raise InputError(f"Only newton, ascent or finetune takes {loading.as_flags(settings)}.")
+            flags = loading.as_flags(settings)
+            raise InputError(f"You gave {flags}, which is only for newton, ascent or finetune.")
         return loading.imported(name)
     if name == "retrain":
         return procedure(name, train=train, **settings)
