@@ -10,12 +10,10 @@ until_exit = ExitStack()
 
 
 def print_crash(problem: Exception, debug: bool) -> None:
-    """An exception's message may quote records, so by default only its place is shown."""
+    """Print the traceback, but its message only with --debug, since that may quote records."""
     if debug:
         traceback.print_exception(problem)
     else:
         traceback.print_tb(problem.__traceback__)
-        print(
-            f"{type(problem).__name__}. For its message, run `leakaudit --debug ...`.",
-            file=sys.stderr,
-        )
+        hint = "For its message, run `leakaudit --debug ...`."
+        print(f"{type(problem).__name__}. {hint}", file=sys.stderr)

@@ -63,10 +63,10 @@ def model_inputs(
     unused: Collection[Any] = (),
     maybe_unused: Collection[Any] = (),
 ) -> list[Labelled]:
-    """Each set with the model's columns in the model's order.
+    """Return each set with the model's columns, in the model's order.
 
-    A model that doesn't name its columns gets all but the `unused`, and not the `maybe_unused`
-    either if that leaves the number that it takes.
+    A model without column names gets all columns except `unused`. `maybe_unused` is dropped too
+    if that leaves the number of features that the model takes.
     """
     tables = [part.X for part in sets]
     frames = list(map(records.as_frame, tables))
@@ -102,7 +102,7 @@ def check_labels(part: RecordSet, classes: NDArray[Any] | None, were_trained_on:
                 f"The model is a regressor, but the {role} have labels that aren't numbers."
             )
         return
-    unknown = pd.Index(classes, dtype=object).get_indexer(pd.Index(y, dtype=object)) < 0
+    unknown = records.positions(y, classes) < 0
     if unknown.mean() > (0 if were_trained_on else MOST_UNKNOWN_LABELS):
         # If the wrong column was given as the label, a rare value is somebody's record.
         counts = pd.Series(y[unknown]).value_counts()

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from leakaudit.io.fingerprint import fingerprint
@@ -19,7 +18,7 @@ from leakaudit.shadows.probes import Probes
 
 @dataclass(frozen=True)
 class Candidates:
-    """Sorted by `hashes`, their content. `labels` are positions in `classes`.
+    """The records, sorted by the `hashes` of their content. `labels` index into `classes`.
 
     For a `regression`, `classes` are the distinct values. `people` numbers each record's
     person, where a person may have several. `tensors` is whether the caller gave tensors.
@@ -55,29 +54,27 @@ class Candidates:
         return float(self.y.std()) or 1.0
 
     def query(self, model: Predictor, X: Any = None) -> NDArray[np.float64]:
-        """Log-probabilities or predicted values for the candidates, or for `X` made from them."""
+        """Return log-probabilities or predicted values for `X`, by default the candidates."""
         if (model.classes is None) != self.regression:
             raise ValueError("One model is a classifier and the other a regressor.")
         ask = model.served_labels if self.probes.labels_only else model.outputs
         outputs = ask(records.copied(self.X) if X is None else X)
         if model.classes is None:
             return outputs
-        known = pd.Index(self.classes, dtype=object)
-        columns = known.get_indexer(pd.Index(model.classes, dtype=object))
+        columns = records.positions(model.classes, self.classes)
         if (columns < 0).any():
             raise ValueError("The model has classes that are not among the labels.")
-        return aligned(outputs, columns, len(known))
+        return aligned(outputs, columns, len(self.classes))
 
     def observe(
         self, model: Predictor, outputs: NDArray[np.float64] | None = None, dtype: type = np.float32
     ) -> Observation:
-        """With every probe. `outputs` saves asking for the candidates themselves again."""
+        """Query the model with every probe. Pass `outputs` if they are already known."""
         outputs = self.query(model) if outputs is None else outputs
         if views := self.probes.augmented:
             seen = [outputs, *(self.query(model, records.copied(view)) for view in views)]
-            outputs = (
-                np.mean(seen, axis=0) if self.regression else log_softmax(np.mean(seen, axis=0))
-            )
+            mean = np.mean(seen, axis=0)
+            outputs = mean if self.regression else log_softmax(mean)
         robustness = None
         if self.probes.label_queries:
             right = (outputs.argmax(axis=1) == self.labels).astype(np.intp)

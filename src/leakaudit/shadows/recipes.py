@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leakaudit.errors import InputError
 from leakaudit.models import records
 from leakaudit.models.adapters import Adapter, Function
 from leakaudit.models.predictor import Predictor, adapted
@@ -16,10 +17,12 @@ from leakaudit.models.trainer import Trainer
 from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.observation import Observation
 
+STACK = 16
+
 
 @dataclass(frozen=True)
 class Shadow:
-    """One model to train. A thin one is a cheaper, noisier version of the recipe."""
+    """One model to train. A thin one is a cheaper, noisier version, such as a smaller forest."""
 
     number: int
     mask: NDArray[np.bool_]
@@ -28,14 +31,14 @@ class Shadow:
 
     @property
     def rows(self) -> NDArray[np.intp]:
-        # Shuffled, so that a learner that is sensitive to order doesn't see one order always.
+        # The rows are shuffled, because some learners are sensitive to their order.
         return np.random.default_rng(self.seed).permutation(np.flatnonzero(self.mask))
 
 
 class Recipe(ABC):
-    """`batch` shadows are trained at a time, in threads if that is safe and uses the cores.
+    """Trains `batch` shadows at a time, and several batches in threads if it is `threaded`.
 
-    A recipe that fills an accelerator by itself `stays_here`, in this process.
+    `stays_here` keeps it in this process, as for a recipe that fills an accelerator by itself.
     """
 
     description: str
@@ -49,13 +52,13 @@ class Recipe(ABC):
 
     @abstractmethod
     def identity(self) -> object:
-        """Whatever decides a shadow's outputs, besides its rows and seed."""
+        """Return whatever decides a shadow's outputs besides its rows and seed, for the cache."""
 
     @abstractmethod
     def fit(self, shadow: Shadow) -> Predictor: ...
 
     def prepare(self) -> None:  # noqa: B027
-        """Work that all shadows share. Not called if every one is cached."""
+        """Do the work that all shadows share. It is skipped if every shadow is cached."""
 
     def train(self, shadows: Sequence[Shadow]) -> list[Observation]:
         return [self.candidates.observe(self.model(shadow)) for shadow in shadows]
@@ -79,7 +82,7 @@ def _always(label: NDArray[Any], X: Any) -> NDArray[Any]:
 
 
 class FunctionRecipe(Recipe):
-    """The user's own `train(X, y, seed)`. `classes` are the target's, and `target` its outputs."""
+    """Calls the user's `train(X, y, seed)`. `target` holds the target model's outputs."""
 
     description = "your train function, one by one"
 
@@ -108,6 +111,46 @@ class FunctionRecipe(Recipe):
         if model is None:
             raise TypeError("train must return the fitted model, not None.")
         model = adapted(model, self.candidates.tensors)
-        is_bare = isinstance(model, Adapter)
-        kind: Any = "values" if is_bare and self.candidates.regression else None
+        is_adapter = isinstance(model, Adapter)
+        kind: Any = "values" if is_adapter and self.candidates.regression else None
         return Predictor.of(model, self.candidates.X, self.candidates.y[rows], kind, self._classes)
+
+
+class TorchFleet(FunctionRecipe):
+    """Trains a `TorchRecipe`, several shadows at a time if their weights can be stacked."""
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        trainer: Trainer,
+        classes: NDArray[Any] | None,
+        target: Any,
+        fleets: bool,
+    ) -> None:
+        if candidates.weights is not None:
+            raise InputError("A TorchRecipe takes no sample weights. Give your own train function.")
+        super().__init__(candidates, trainer, classes, target)
+        recipe = trainer.source
+        self.stays_here = recipe.place.type != "cpu"
+        stacks = fleets and recipe.stacks(records.take(candidates.X, np.arange(2)))
+        self.batch = STACK if stacks else 1
+        self.description = "your torch recipe, " + ("as a fleet" if stacks else "one by one")
+
+    def identity(self) -> object:
+        return super().identity(), self.batch, self.trainer.source.place.type
+
+    def fit(self, shadow: Shadow) -> Predictor:
+        return self._fit_all([shadow])[0]
+
+    def train(self, shadows: Sequence[Shadow]) -> list[Observation]:
+        return [self.candidates.observe(model) for model in self._fit_all(shadows)]
+
+    def _fit_all(self, shadows: Sequence[Shadow]) -> list[Predictor]:
+        candidates = self.candidates
+        y = candidates.y if self._classes is None else candidates.labels
+        # The module has no output for a label that only non-members have.
+        learnable = np.ones(len(y), bool) if self._classes is None else y < len(self._classes)
+        rows = [shadow.rows[learnable[shadow.rows]] for shadow in shadows]
+        seeds = [shadow.seed for shadow in shadows]
+        modules = self.trainer.fit_many(candidates.X, np.where(learnable, y, 0), rows, seeds)
+        return [self.read(module, own) for module, own in zip(modules, rows, strict=True)]

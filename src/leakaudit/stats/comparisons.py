@@ -13,7 +13,7 @@ from leakaudit.stats.intervals import TAIL
 
 @dataclass(frozen=True)
 class Difference:
-    """Of values that are 0 or 1, or differences of such. It is taken to be normal."""
+    """A difference of rates, with its standard error under a normal approximation."""
 
     value: float
     error: float
@@ -21,7 +21,7 @@ class Difference:
 
     @classmethod
     def paired(cls, differences: NDArray[Any]) -> "Difference":
-        """Values that all agree aren't known exactly, so a case is added on either side."""
+        """Average the differences. The variance has a floor, in case they all agree."""
         n, value = len(differences), float(differences.mean())
         return cls(value, float(np.sqrt((differences.var() + 1 / n) / n)), n)
 
@@ -35,11 +35,3 @@ class Difference:
         margin = float(special.ndtri(1 - TAIL)) * self.error
         low, high = max(-1.0, self.value - margin), min(1.0, self.value + margin)
         return Estimate(self.value, low, high, self.n, "difference of rates; normal interval")
-
-    @property
-    def p_above(self) -> float:
-        return float(special.ndtr(-self.value / self.error))
-
-    @property
-    def p_either(self) -> float:
-        return 2 * min(self.p_above, 1 - self.p_above)
