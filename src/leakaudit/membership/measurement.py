@@ -88,14 +88,16 @@ def measure(
     runs = evaluation.run_attacks(
         gathered.attacks, gathered.signals, pool.candidates.hashes, failures
     )
+    if runs and min(pool.sizes) >= SMALLEST_GROUP:
+        attacked = _attacked(runs, prepared, gathered, options, failures)
     unread = options.access is None and not target.is_estimator and target.model.hides_file
     if prepared.access == "model":
         explained = any(one.is_explained_by(pool.is_member) for one in gathered.signals.tree_files)
         unread = not is_fully_read(target.model, explained)
+    if prepared.access == "model" or unread:
         with failures.of("Searching the model's file"):
-            file = search_file(prepared.model, prepared.whole_pool or pool, FILE_SHARE)
-    if runs and min(pool.sizes) >= SMALLEST_GROUP:
-        attacked = _attacked(runs, prepared, gathered, options, failures)
+            is_fitted = attacked is not None and attacked.stands
+            file = search_file(prepared.model, prepared.whole_pool or pool, FILE_SHARE, is_fitted)
     needed = gathered.attacker.needed_for_a_pass(target.gives_labels)
     missing = [name for name in needed if name not in runs and not (unread and name == "tree_file")]
     scores = {name: run.scores for name, run in runs.items()}

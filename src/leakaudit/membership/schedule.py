@@ -17,8 +17,6 @@ FEWEST, MOST = 8, 64
 EXAMPLES = 64_000
 WORTHWHILE_GAIN = 0.1
 TRAINING_SHARE_OF_BUDGET = 0.8
-
-
 OUT_OF_TIME = "the time budget was spent"
 
 
@@ -55,7 +53,7 @@ def train_enough(
 
 
 def _extend(loop: ShadowLoop, rounds: int, deadline: float | None) -> bool:
-    """False if the deadline came first. Nothing can be said without one round, so it is trained."""
+    """Train up to `rounds`, and at least one. Return False if the deadline came first."""
     if deadline is None:
         loop.extend_to(rounds)
         return True
@@ -70,7 +68,7 @@ def _extend(loop: ShadowLoop, rounds: int, deadline: float | None) -> bool:
 
 
 def cross_validate(scorer: Scorer, trials: Sequence[Trial]) -> float:
-    """An attack's power on shadows: the geometric mean of its TPR from 0.1% to 10% FPR."""
+    """Attack shadows, and return the geometric mean of the TPR from 0.1% to 10% FPR."""
     inside = np.concatenate([trial.signals.masks[trial.rows] for trial in trials])
     roc = Roc.of(np.concatenate(list(map(scorer, trials))), inside)
     fprs = np.geomspace(max(0.001, min(0.1, 10 / roc.n_nonmembers)), 0.1, 9)
@@ -78,21 +76,17 @@ def cross_validate(scorer: Scorer, trials: Sequence[Trial]) -> float:
 
 
 def gain_from_doubling(signals: Signals) -> float | None:
-    """Attacks the first shadows with all the others and with half of them, and extrapolates.
+    """Estimate the gain by attacking the first shadows with all the others, and with half.
 
-    What an attack lacks with r rounds falls about as 1 / r. The gauge is the mean of RMIA's
-    and LiRA's gains: they are cheap, and the learned attack's lies between them.
+    An attack's shortfall with r rounds falls about as 1 / r. The estimate averages RMIA and
+    LiRA, which are cheap. The learned attack's gain lies between theirs.
     """
     if signals.rounds < 4:
         return None
     half = signals.first(signals.rounds // 2)
     rounds = half.validation_rounds[: -(-EXAMPLES // signals.masks[signals.rows(0)].size)]
     few, many = ([source.trial(index) for index in rounds] for source in (half, signals))
-    ratio = np.mean(
-        [
-            cross_validate(score, few) / cross_validate(score, many)
-            for score in (rmia.ratio, lira.online)
-        ]
-    )
-    lack = (1 - ratio) / (1 / (half.rounds - 1) - 1 / (signals.rounds - 1))
-    return max(0.0, float(lack) / (2 * signals.rounds))
+    scorers = rmia.ratio, lira.online
+    ratio = np.mean([cross_validate(score, few) / cross_validate(score, many) for score in scorers])
+    shortfall = (1 - ratio) / (1 / (half.rounds - 1) - 1 / (signals.rounds - 1))
+    return max(0.0, float(shortfall) / (2 * signals.rounds))

@@ -16,7 +16,7 @@ from leakaudit.models.fleets.preprocessing import ROW_WISE
 from leakaudit.models.outputs import is_a, is_exactly, steps_of
 
 Floats = NDArray[np.float64]
-# A variance this small, in the old scale, has lost too many digits to be updated.
+# Below this variance, in the old scale, an update would lose too much precision.
 SMALLEST_VARIANCE = 1e-6
 
 
@@ -111,10 +111,8 @@ class ColumnSums:
             deviation = np.sqrt(np.where(is_constant, 1, variance))
             means[:-1][columns], deviations[:-1][columns] = mean, deviation
             step.mean_, step.scale_ = step.mean_ + mean * step.scale_, step.scale_ * deviation
-            step.var_, step.n_samples_seen_ = (
-                step.var_ * variance,
-                type(step.n_samples_seen_)(count),
-            )
+            step.var_ = step.var_ * variance
+            step.n_samples_seen_ = type(step.n_samples_seen_)(count)
         size, shifted = len(means), np.flatnonzero(means)
         rows, columns = np.r_[:size, np.full(len(shifted), size - 1)], np.r_[:size, shifted]
         entries = np.r_[1 / deviations, -(means / deviations)[shifted]]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from leakaudit.cli.options import AUDIT_FOLDER, FailOnLeak, Out
+from leakaudit.cli.options import AUDIT_FOLDER, FailOnLeak, Out, Person
 from leakaudit.cli.tables import options
 from leakaudit.cli.tables.options import columns
 
@@ -17,10 +17,10 @@ def command(
         list[str], Option(metavar="A,B=C", help="Columns to join on; C is B's name in OUTSIDE.")
     ],
     truth: Annotated[
-        str | None, Option(metavar="COLUMN", help="Who is who in both, to judge the links.")
+        str | None, Option(metavar="COLUMN", help="An identifier in both, to check the links.")
     ] = None,
     out: Out = AUDIT_FOLDER,
-    person: options.Person = None,
+    person: Person = None,
     hierarchy: options.Hierarchy = None,
     hierarchies: options.Hierarchies = None,
     k: Annotated[

@@ -24,17 +24,13 @@ def prepare(signals: Signals) -> Scorer:
 
 
 def _own_label(signals: Signals) -> Callable[[Trial], list[Scores]]:
-    """A tree can be right at a member and wrong all around it."""
+    """Add features from the record's own label, since a tree may be right only at that point."""
     moments = Moments(signals.correct.astype(np.float32), signals.masks)
 
     def features(trial: Trial) -> list[Scores]:
         correct, statistics = trial.correct.astype(np.float32), moments.without(trial.held_out)
-        return [
-            correct,
-            statistics.mean_in,
-            statistics.mean_out,
-            *own.against_shadows(correct, statistics)[:3],
-        ]
+        compared = own.against_shadows(correct, statistics)[:3]
+        return [correct, statistics.mean_in, statistics.mean_out, *compared]
 
     return features
 

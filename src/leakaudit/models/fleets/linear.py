@@ -1,6 +1,6 @@
 """Logistic and ridge classifiers: many shadows in one solve.
 
-They share the matrix products, a preconditioner, and the fit on all rows as their start.
+The shadows share matrix products and a preconditioner, and start from the fit on all rows.
 """
 
 from functools import partial
@@ -19,7 +19,7 @@ FULL_PRECONDITIONER_UP_TO = 1024
 
 
 def reproduces(model: Any) -> bool:
-    """liblinear also penalizes the intercept."""
+    """Whether the fleet has the same objective. liblinear also penalizes the intercept."""
     return bool(model.solver != "liblinear")
 
 
@@ -38,17 +38,17 @@ class LinearFleet:
             self.X = np.hstack([X, ones])
         self.penalty = np.r_[np.full(X.shape[1], recipe.penalty), np.zeros(ones.shape[1])]
         self.classes = int(labels.max()) + 1
-        self.goal = np.eye(self.classes)[labels][:, int(self.classes == 2) :]
+        self.one_hot = np.eye(self.classes)[labels][:, int(self.classes == 2) :]
 
         everyone = recipe.weights(labels, np.ones((1, len(labels)), dtype=bool)) / 2
-        self.start = np.zeros((1, self.X.shape[1] * self.goal.shape[1]))
+        self.start = np.zeros((1, self.X.shape[1] * self.one_hot.shape[1]))
         for tolerance in (3e-3, 1e-4):
             self._set_preconditioner(everyone[0])
             self.start = self._solve(everyone, tolerance)
         self._set_preconditioner(everyone[0])
 
     def train(self, masks: NDArray[np.bool_]) -> list[NDArray[np.float64]]:
-        """Log-probabilities of every row, for a shadow on each of `masks`."""
+        """Fit a shadow on each of `masks`, and return its log-probabilities for every row."""
         solution = self._solve(self.recipe.weights(self.labels, masks), self.recipe.tolerance)
         return [log_softmax(logits) for logits in self._logits(solution).swapaxes(0, 1)]
 
@@ -58,39 +58,40 @@ class LinearFleet:
         return minimize(objective, start, self._precondition, tolerance * weights[0].sum())
 
     def _logits(self, points: Batch) -> Batch:
-        """Rows by shadows by outputs."""
+        """Return an array of rows by shadows by outputs."""
         coefficients = points.reshape(-1, self.X.shape[1])
         return np.asarray(self.X @ coefficients.T).reshape(len(self.labels), len(points), -1)
 
     def _loss(self, logits: Batch) -> tuple[Batch, Batch]:
-        """Each row's loss in each shadow, and its gradient in the logits."""
-        goal = self.goal[:, None, :]
+        """Return each row's loss in each shadow, and its gradient with respect to the logits."""
+        one_hot = self.one_hot[:, None, :]
         if self.recipe.squared_loss:
-            error = logits - (2 * goal - 1)
+            error = logits - (2 * one_hot - 1)
             return np.vecdot(error, error) / 2, error
         if self.classes == 2:
-            wrong_way = logits * (1 - 2 * goal)
+            wrong_way = logits * (1 - 2 * one_hot)
             small = np.exp(-np.abs(wrong_way))
             loss = np.maximum(wrong_way, 0) + np.log(1 + small)
-            return loss[..., 0], np.where(wrong_way > 0, 1, small) / (1 + small) * (1 - 2 * goal)
+            return loss[..., 0], np.where(wrong_way > 0, 1, small) / (1 + small) * (1 - 2 * one_hot)
         logits = logits - logits.max(axis=2, keepdims=True)
         error = np.exp(logits)
         total = error @ np.ones(self.classes)
         error /= total[..., None]
-        error -= goal
+        error -= one_hot
         return np.log(total) - logits[np.arange(len(logits)), :, self.labels], error
 
     def _objective(self, weights: Batch, points: Batch) -> tuple[Batch, Batch]:
         loss, error = self._loss(self._logits(points))
         error *= weights[..., None]
-        pull = (points.reshape(-1, len(self.penalty)) * self.penalty).reshape(points.shape)
+        decay = (points.reshape(-1, len(self.penalty)) * self.penalty).reshape(points.shape)
         gradient = (self.X.T @ error.reshape(len(error), -1)).T.reshape(points.shape)
-        return np.einsum("ns,ns->s", loss, weights) + np.vecdot(pull, points) / 2, gradient + pull
+        values = np.einsum("ns,ns->s", loss, weights) + np.vecdot(decay, points) / 2
+        return values, gradient + decay
 
     def _set_preconditioner(self, weights: Batch) -> None:
-        """The inverse Hessian at `start`, with one curvature per row for all outputs."""
+        """Invert the Hessian at `start`, with each row's curvature averaged over the outputs."""
         if not self.recipe.squared_loss:
-            p = self._loss(self._logits(self.start))[1][:, 0] + self.goal
+            p = self._loss(self._logits(self.start))[1][:, 0] + self.one_hot
             weights = weights * (p * (1 - p)).mean(axis=1)
         weighted = sparse.diags_array(weights) @ self.X
         if self.X.shape[1] <= FULL_PRECONDITIONER_UP_TO:
@@ -99,6 +100,5 @@ class LinearFleet:
             self._inverse = sparse.diags_array(1 / ((self.X * weighted).sum(axis=0) + self.penalty))
 
     def _precondition(self, gradients: Batch) -> Batch:
-        return np.asarray(gradients.reshape(-1, len(self.penalty)) @ self._inverse).reshape(
-            gradients.shape
-        )
+        rows = gradients.reshape(-1, len(self.penalty))
+        return np.asarray(rows @ self._inverse).reshape(gradients.shape)
