@@ -97,7 +97,9 @@ def measure(
     if prepared.access == "model" or unread:
         with failures.of("Searching the model's file"):
             is_fitted = attacked is not None and attacked.stands
-            file = search_file(prepared.model, prepared.whole_pool or pool, FILE_SHARE, is_fitted)
+            file = search_file(
+                prepared.model, prepared.whole_pool or pool, FILE_SHARE, is_fitted=is_fitted
+            )
     needed = gathered.attacker.needed_for_a_pass(target.gives_labels)
     missing = [name for name in needed if name not in runs and not (unread and name == "tree_file")]
     scores = {name: run.scores for name, run in runs.items()}

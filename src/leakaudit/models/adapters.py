@@ -1,7 +1,7 @@
 """A common interface for models that are not scikit-learn estimators."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Literal
@@ -41,13 +41,6 @@ class Adapter(ABC):
 
     def served_labels(self, X: Any) -> Any:
         """Return its own predicted labels, or None if they are simply its highest scores."""
-        return None
-
-    def arrays(self) -> Iterator[NDArray[Any]]:
-        """Yield the numbers that the model's file holds."""
-        return iter(())
-
-    def support_vectors(self) -> NDArray[Any] | None:
         return None
 
     def in_use(self, cache: Path | None) -> AbstractContextManager[None]:

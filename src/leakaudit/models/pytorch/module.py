@@ -34,11 +34,6 @@ class TorchModel(Adapter):
             parts = [scores_of(self.module(part)) for part in self.batches(X)]
         return as_array(torch.cat(parts) if len(parts) > 1 else parts[0])
 
-    def arrays(self) -> Iterator[NDArray[Any]]:
-        held = [value for part in self.module.modules() for value in vars(part).values()]
-        tensors = [*self.module.state_dict().values(), *held]
-        return (as_array(t) for t in tensors if torch.is_tensor(t) and not t.is_sparse)
-
     def white_box(self, X: Any, y: NDArray[Any], kind: Kind | None) -> list[NDArray[Any]]:
         with self.evaluating():
             return white_box_features(self.module, self.batches(X), y, kind)
