@@ -74,7 +74,8 @@ def _weaker_than_attacker(result: MembershipResult) -> Iterator[Finding]:
             "membership.file_unread",
             "The model's file was not fully attacked",
             "Whoever has the file may learn more from the numbers in it than from its outputs, and"
-            " no attack here reads all of a file of this kind.",
+            " the attacks here could not read all of them, or not account for them with these"
+            " members.",
             IF_SERVED,
         )
 

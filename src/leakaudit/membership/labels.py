@@ -40,7 +40,9 @@ def recover_labels(file: TreeFile, prepared: Prepared) -> LabelRecovery | None:
     # A file can't add to predictions that are all right already.
     for label in () if is_predicted[rows].all() else solved:
         if file.boosted:
-            trees = file.boosted.label_equations(rows, label, pool.candidates.weights)
+            trees = file.boosted.label_equations(
+                rows, label, pool.candidates.weights, file.class_weights
+            )
         else:
             trees = (tree.label_equations(rows, label) for tree in file.bagged)
         if not (equations := list(affordable(trees))):

@@ -49,7 +49,9 @@ class BaggedTree:
         if not self.tree.n_node_samples.any():
             # Without counts, each leaf still had at least one row in the bag.
             absent, rows = -UNEXPLAINED if self.rivals else -1.0, np.flatnonzero(possible)
-            return [Cells(rows, self.leaf[rows], partial(_any_in_bag, absent))], absent * ~possible
+            return [Cells(rows, self.leaf[rows], partial(_any_in_bag, absent))], np.where(
+                possible, 0, absent
+            )
         shares, in_bag = self._composition()
         cells = list(self._cells(np.flatnonzero(possible), shares, shares @ in_bag))
         left_out = np.log(np.maximum(1 - in_bag, np.exp(-UNEXPLAINED)))

@@ -54,14 +54,17 @@ class Boosted:
     hessian_scale: float = 1.0
     sampled: float = 1.0
     positive_weight: float = 1.0
+    lifts_rarer_class: bool = False
+    counts_are_weighted: bool = False
 
     def equations(
         self, y: NDArray[Any], weights: Floats | None, knows: float = 1.0
     ) -> Iterator[LeafEquations]:
         """`y` is each record's class number, or its value. `knows` is its share of the members."""
-        ones = np.ones(len(y))
+        each = weights if self.counts_are_weighted and weights is not None else np.ones(len(y))
+        rounding = ROUNDING * each * (each != 1)
         for tree, leaf, predicted in self._backwards(np.arange(len(y))):
-            rows = {} if tree.counts is None else {"count": (ones, tree.counts, 0 * ones)}
+            rows = {} if tree.counts is None else {"count": (each, tree.counts, rounding)}
             if predicted is not None:
                 truth = y == tree.output if self.loss == "softmax" else y
                 h, terms, errors = self._terms(tree, leaf, predicted, truth, weights)
@@ -71,14 +74,18 @@ class Boosted:
                 yield LeafEquations.of(leaf, rows, self.sampled, knows)
 
     def label_equations(
-        self, members: NDArray[np.intp], label: int, weights: Floats | None
+        self, members: NDArray[np.intp], label: int, weights: Floats | None, by_class: Floats | None
     ) -> Iterator[LeafEquations]:
         """Given the members, each leaf's value is linear in which of them have this label."""
-        weights = None if weights is None else weights[members]
+        weights = np.ones(len(members)) if weights is None else weights[members]
+        factors = (
+            (1, 1) if by_class is None else (np.delete(by_class, label).mean(), by_class[label])
+        )
         for tree, leaf, predicted in self._backwards(members):
             if predicted is not None and (self.loss == "logistic" or tree.output == label):
                 (_, no, errors), (_, yes, _) = (
-                    self._terms(tree, leaf, predicted, truth, weights) for truth in (0, 1)
+                    self._terms(tree, leaf, predicted, truth, weights * factors[truth])
+                    for truth in (0, 1)
                 )
                 totals = -self.penalty * tree.values / self.rate
                 totals -= self.sampled * np.bincount(leaf, no, len(totals))

@@ -2,7 +2,9 @@
 
 import copy
 import json
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -47,6 +49,7 @@ def of_lightgbm(booster: Any, X: Any) -> Boosted:
         hessian_scale=outputs / (outputs - 1) if loss == "softmax" else 1.0,
         sampled=float(given["bagging_fraction"]) if int(given.get("bagging_freq", 0)) else 1.0,
         positive_weight=float(given.get("scale_pos_weight", 1)),
+        lifts_rarer_class=given.get("is_unbalance") == "1",
     )
 
 
@@ -90,10 +93,21 @@ def of_xgboost(booster: Any, X: Any, given: Mapping[str, Any]) -> Boosted | None
 
 def of_catboost(model: Any, X: Any) -> Boosted:
     """Its leaf values take several Newton steps, so only the counts are used."""
-    ends, rounds = np.cumsum(model.get_tree_leaf_counts()), _rounds(X, 1, model.tree_count_)
-    counts = np.split(model.get_leaf_weights(), ends)[:rounds]
+    rounds = _rounds(X, 1, model.tree_count_)
+    counts = np.split(_catboost_counts(model), np.cumsum(model.get_tree_leaf_counts()))[:rounds]
     leaves = model.calc_leaf_indexes(X, ntree_end=rounds, thread_count=1)
-    return Boosted([BoostedTree(0, own, own) for own in counts], leaves, np.zeros(X.shape[0]))
+    trees = [BoostedTree(0, own, own) for own in counts]
+    return Boosted(trees, leaves, np.zeros(X.shape[0]), counts_are_weighted=True)
+
+
+def _catboost_counts(model: Any) -> Any:
+    if len(model.get_leaf_values()) == model.get_tree_leaf_counts().sum():
+        return model.get_leaf_weights()
+    # That method fails with more than two classes.
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_model(path := f"{folder}/model.json", format="json")
+        trees = json.loads(Path(path).read_bytes()).get("oblivious_trees", ())
+    return np.array([weight for tree in trees for weight in tree["leaf_weights"]], float)
 
 
 def of_gradient_boosting(model: Any, X: Any) -> Boosted:

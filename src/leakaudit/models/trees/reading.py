@@ -18,6 +18,7 @@ from leakaudit.models.trainer import Trainer
 from leakaudit.models.trees import boosted_readers as readers
 from leakaudit.models.trees.bagged import UNEXPLAINED, BaggedTree
 from leakaudit.models.trees.boosted import Boosted
+from leakaudit.models.trees.class_weights import class_weights
 from leakaudit.models.trees.onnx_reader import of_onnx
 from leakaudit.models.trees.wrappers import BAGGED, Learner, tree_learners
 from leakaudit.numerics.gibbs import Cells, Floats
@@ -36,16 +37,18 @@ class TreeFile:
     """One model's evidence about each candidate, of whom about `share` are its training rows.
 
     A `boosted` model gives `equations`. A forest's `bagged` trees give `cells`, and log-odds for
-    each record `alone`.
+    each record `alone`. It `is_partial` if the model has numbers that these leave out.
     """
 
     share: float
     is_alone: bool
     boosted: Boosted | None = None
+    class_weights: Floats | None = None
     equations: list[LeafEquations] = field(default_factory=list)
     bagged: list[BaggedTree] = field(default_factory=list)
     cells: list[Cells] = field(default_factory=list)
     alone: Floats | float = 0.0
+    is_partial: bool = False
 
     @property
     def tempering(self) -> float:
@@ -61,7 +64,7 @@ class TreeFile:
                 np.mean([one.unexplained_share(is_member) for one in self.bagged])
                 <= MOST_UNEXPLAINED
             )
-        return self.is_alone and bool(fits)
+        return self.is_alone and not self.is_partial and bool(fits)
 
 
 def has_readable_trees(model: Any) -> bool:
@@ -80,8 +83,17 @@ def read_trees(
             TreeFile(learner.share, learner.is_alone),
         )
         if isinstance(read, Boosted):
-            if equations := list(affordable(read.equations(learner.y, weights, knows))):
-                yield replace(file, boosted=read, equations=equations)
+            own, by_class = weights, class_weights(learner.model, read, learner.y)
+            if by_class is not None:
+                own = by_class[learner.y] * (1 if weights is None else weights)
+            file, every = (
+                replace(file, class_weights=by_class),
+                read.equations(learner.y, own, knows),
+            )
+            if equations := list(affordable(every)):
+                is_cut = any(every) or _fills_memory(len(read.trees), learner)
+                is_partial = is_cut or read.loss is None
+                yield replace(file, boosted=read, equations=equations, is_partial=is_partial)
         elif read:
             yield _bagged(file, learner, read, knows)
 
@@ -133,4 +145,10 @@ def _bagged(
     for tree in bagged:
         own, log_odds = tree.evidence(dense)
         cells, alone = cells + own, alone + log_odds
-    return replace(file, bagged=bagged, cells=cells, alone=alone)
+    is_partial = len(trees) < len(getattr(model, "estimators_", trees))
+    return replace(file, bagged=bagged, cells=cells, alone=alone, is_partial=is_partial)
+
+
+def _fills_memory(trees: int, learner: Learner) -> bool:
+    """Whether a reader, which takes whole rounds, may have stopped before the model's end."""
+    return 2 * trees * len(learner.y) > readers.MOST_LEAVES
