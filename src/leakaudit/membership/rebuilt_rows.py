@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from leakaudit.core.description import Description, Metric
 from leakaudit.core.pool import Pool
-from leakaudit.findings import SMALLEST_GROUP, Finding, Floor, SignificanceTest, Status, leak_if
+from leakaudit.findings import Finding, Floor, SignificanceTest, Status, leak_if
 from leakaudit.models import records
 from leakaudit.models.features import is_numeric
-from leakaudit.models.outputs import is_a, steps_of
-from leakaudit.models.trees.reading import BAGGED, MOST_DENSE_CELLS
+from leakaudit.models.outputs import is_a
+from leakaudit.models.trees.reading import MOST_DENSE_CELLS
 from leakaudit.models.trees.rebuilding import Rebuilt, rebuild_rows
+from leakaudit.models.trees.wrappers import BAGGED, Learner, tree_learners
+from leakaudit.numerics.gibbs import Floats
 from leakaudit.numerics.row_beliefs import closest
 from leakaudit.report import numbers
 from leakaudit.report.contents import Untested
@@ -28,8 +30,8 @@ CODE, TITLE = "membership.rebuilt_rows", "Rows rebuilt from the model's file"
 NEAR = 0.1
 MOST_COLUMNS = 2048
 THREAT_MODEL = (
-    "The attacker has the model's file and no records. They know only which values a column can"
-    " take, so that they can round to one."
+    "The attacker has the model's file and no records. To round a guess, they know which values a"
+    " column takes and how often, as a codebook would tell them."
 )
 
 
@@ -44,26 +46,26 @@ class RebuiltRows:
 
 
 def measure_rebuilt_rows(model: Any, pool: Pool, share: float) -> RebuiltRows | Untested | None:
-    *transformers, learner = steps_of(model)
-    if not is_a(learner, *BAGGED) or min(pool.sizes) < SMALLEST_GROUP:
+    """A wrapper of several forests is judged by its first."""
+    if not any(is_a(one.model, *BAGGED) for one in tree_learners(Learner(model))):
         return None
-    candidates, X = pool.candidates, pool.candidates.X
-    for transformer in transformers:
-        X = transformer.transform(records.copied(X))
+    candidates = pool.candidates
+    y = candidates.y if candidates.regression else candidates.labels
+    learners = tree_learners(Learner(model, candidates.X, y))
+    learner = next(one for one in learners if is_a(one.model, *BAGGED))
+    X, forest = learner.X, learner.model
     if not is_numeric(X) or X.shape[1] > MOST_COLUMNS or np.prod(X.shape) > MOST_DENSE_CELLS:
         return Untested(TITLE, "The trees see too large a table, or columns that aren't numbers.")
-    rebuilt = rebuild_rows(learner)
-    matches = match(
-        rebuilt, records.as_dense(X), None if candidates.regression else candidates.labels
-    )
+    rebuilt = rebuild_rows(forest)
+    matches = match(rebuilt, records.as_dense(X), None if candidates.regression else learner.y)
     # Someone with more rows has more chances, so the test takes one row of each person.
     p_values = [
         excess_p_value(m[pool.one_row_each], pool.person_is_member) for m in matches.values()
     ]
-    table = pd.DataFrame(rebuilt.rows, columns=getattr(learner, "feature_names_in_", None))
-    labels = (
-        rebuilt.labels if candidates.regression else learner.classes_[rebuilt.labels.astype(int)]
-    )
+    table = pd.DataFrame(rebuilt.rows, columns=getattr(forest, "feature_names_in_", None))
+    labels = rebuilt.labels
+    if not candidates.regression and learner.y is y:
+        labels = candidates.classes[labels.astype(int)]
     table = table.rename(columns=str).assign(rebuilt_label=labels)
     test = SignificanceTest(min(1.0, len(p_values) * min(p_values)), share)
     return RebuiltRows(table, rebuilt.is_capped, matches, test)
@@ -82,12 +84,12 @@ def match(
     for at, column in enumerate(X.T):
         is_known = ~np.isnan(column)
         known = np.sort(column[is_known]).astype(np.float64)
-        if len(values := np.unique(known)) < 2:
+        if (values := len(np.unique(known))) < 2:
             column[:] = 0
             continue
-        unit = known.std() if len(values) > 2 else np.ptp(values)
-        nearest = np.searchsorted((values[1:] + values[:-1]) / 2, rebuilt.rows[:, at])
-        rows[:, at], column[:] = (values[nearest] - values[0]) / unit, (column - values[0]) / unit
+        unit = known.std() if values > 2 else np.ptp(known)
+        guess = _rounded(rebuilt.rows[:, at], known, *rebuilt.ends[:, at])
+        rows[:, at], column[:] = (guess - known[0]) / unit, (column - known[0]) / unit
         # This is the mean difference between two of the values.
         spread[at] = 2 * np.linspace(-1, 1, len(known)) @ known / len(known) / unit
         usual += spread[at] * is_known
@@ -101,11 +103,19 @@ def match(
     return {"nearly": distance < limits, "exactly": (distance == 0) & (limits > 0)}
 
 
+def _rounded(guesses: Floats, ascending: Floats, low: float, high: float) -> Floats:
+    """Round to a column's nearest value. A range with an open end stands for its median."""
+    nearest = np.searchsorted((ascending[1:] + ascending[:-1]) / 2, guesses)
+    nearest[guesses >= high] = (np.searchsorted(ascending, high) + len(ascending) - 1) // 2
+    nearest[guesses <= low] = np.searchsorted(ascending, low, "right") // 2
+    return ascending[nearest]
+
+
 def describe_rebuilt_rows(
-    result: RebuiltRows | Untested | None, pool: Pool, is_shifted: bool
+    result: RebuiltRows | Untested, pool: Pool, is_shifted: bool
 ) -> Description:
-    if not isinstance(result, RebuiltRows):
-        return Description(untested=[result] if result else [])
+    if isinstance(result, Untested):
+        return Description(untested=[result])
     people, inside = pool.candidates.people, pool.person_is_member
     shares, excesses = {}, []
     for name, marked in result.matches.items():
@@ -134,7 +144,8 @@ def describe_rebuilt_rows(
         Status.INCONCLUSIVE if found and is_shifted else leak_if(found),
         TITLE,
         detail,
-        "Set a smallest leaf size, such as min_samples_leaf=10, or don't release the file." * found,
+        "Serve predictions in place of the file. Larger leaves (min_samples_leaf) help, but"
+        " may not end the leak, so audit again." * found,
         THREAT_MODEL,
         shares,
         role="attack",

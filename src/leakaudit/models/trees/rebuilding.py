@@ -20,6 +20,8 @@ OVERHEAD = 16
 WORK_PER_ROW, MOST_WORK, FEWEST_TURNS, MOST_TURNS = 300_000, 1.5e9, 150, 600
 # A class or a crowd with a smaller part in a leaf is taken to have none.
 LEAST_SHARE = 0.1
+# A number's bins share this much of the prior evenly.
+EVEN_PRIOR = 0.1
 # The rate of learning and of forgetting, in the first turn and in the last.
 FIRST_TURN, LAST_TURN = (2, 0.08), (1, 0.01)
 CROWD_TURN = 2, 2e-4
@@ -29,11 +31,13 @@ CROWD_TURN = 2, 2e-4
 class Rebuilt:
     """`labels` are positions among the classes, or a regressor's values where its leaves show them.
 
+    A column's two `ends` stand for any value up to the first, and any from the second.
     `is_capped` says that the work ran out before every row in the file had a guess.
     """
 
     rows: Floats
     labels: Floats
+    ends: Floats
     is_capped: bool
 
 
@@ -52,7 +56,7 @@ def rebuild_rows(learner: Any) -> Rebuilt:
         for guesses in forest.guesses(leaves, counts, forest.prior):
             rows.append(guesses)
             labels.append(np.full(len(guesses), label))
-    return Rebuilt(np.vstack(rows), np.concatenate(labels), forest.is_capped)
+    return Rebuilt(np.vstack(rows), np.concatenate(labels), forest.ends(), forest.is_capped)
 
 
 class Forest:
@@ -77,6 +81,13 @@ class Forest:
         self.prior = np.concatenate([np.append(one.prior, 0) for one in self.variables])
         is_category = np.array([one.values.shape[1] > 1 for one in self.variables])
         self.steps = steps_to_nodes(left, right, variable, cut, self.starts, is_category)
+
+    def ends(self) -> Floats:
+        """A column that no tree tests could have any value."""
+        ends = np.hstack(
+            [[one.values.min(axis=0), one.values.max(axis=0)] for one in self.variables]
+        )
+        return np.where(np.isin(np.arange(ends.shape[1]), self._all("feature")), ends, np.inf)
 
     def classes(self) -> Iterator[tuple[float, Ints, Floats]]:
         """Yield each label with its leaves and its rows in them, the rarest label first."""
@@ -150,9 +161,9 @@ class Forest:
         column, threshold, sizes = self._all("feature"), self._all("threshold"), self.sizes
         repeats, clash = survey(left, right, column, sizes, width)
         splits = _positions(np.where(left < 0, width, column), width + 1)
-        high = np.array(
-            [sizes[at] @ sizes[right[at]] / max(1, sizes[at] @ sizes[at]) for at in splits[:-1]]
-        )
+        # A split shows how common a range is, and the larger its node the more nearly so.
+        weight, rightward = sizes**2, sizes * sizes[right] * (left >= 0)
+        high = np.array([rightward[at].sum() / max(1, weight[at].sum()) for at in splits[:-1]])
         bins = max(FEWEST_BINS, min(MOST_BINS, BINS_IN_ALL // max(1, int(repeats.sum()))))
         variables: list[Variable] = []
         variable, cut, first = np.zeros_like(left), np.zeros_like(left), 0
@@ -171,9 +182,13 @@ class Forest:
                     high[first:last],
                 )
             else:
-                most = bins if repeats[first] else 2
-                cut[splits[first]], values = _bins(threshold[splits[first]], most)
-                prior = np.ones(len(values)) if most > 2 else np.r_[1 - high[first], high[first]]
+                at = splits[first]
+                cut[at], values = _bins(threshold[at], bins if repeats[first] else 2)
+                above, total = (
+                    np.bincount(cut[at] - 1, w[at], len(values) - 1) for w in (rightward, weight)
+                )
+                prior = np.diff(np.sort(1 - above / np.maximum(total, 1)), prepend=0, append=1)
+                prior += EVEN_PRIOR / len(prior) * repeats[first]
             variables.append(Variable(values.reshape(len(values), -1), prior + 1e-4))
             first = last
         return variables, variable, cut
