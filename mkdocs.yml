@@ -40,6 +40,7 @@ nav:
   - Methods:
       - methods/membership.md
       - methods/learned-attack.md
+      - methods/rebuilt-rows.md
       - methods/ml-leaks.md
       - methods/defenses.md
       - methods/attribute.md

@@ -83,9 +83,9 @@ def test_one_page_one_policy_and_one_status(release, capsys):
     assert "TPR at most 5% at 1% FPR" in report.policy.rule
     coverage, checklist, card = report.sections[1:]
     assert {row[0]: row[2] for row in coverage.table.rows} == {
-        **dict.fromkeys(["Membership", "Attribute inference"], "leak"),
+        **dict.fromkeys(["Membership", "Attribute inference", "Reconstruction"], "leak"),
         "Inversion": "noted",
-        **dict.fromkeys(["Regurgitation", "Reconstruction"], "not tested"),
+        "Regurgitation": "not tested",
         "Re-identification": "leak",
     }
     assert [row[1] for row in checklist.table.rows] == ["yes"] * 4 + ["partly", "yes"]

@@ -10,7 +10,7 @@ from leakaudit.core.conclusion import conclude
 from leakaudit.core.description import Description, Question
 from leakaudit.failures import Failures
 from leakaudit.findings import Estimate, Finding, Status, leak_if
-from leakaudit.membership import threats
+from leakaudit.membership import rebuilt_rows, threats
 from leakaudit.membership.attacks import ATTACKS
 from leakaudit.membership.checks import control_findings
 from leakaudit.membership.file_findings import file_findings
@@ -60,6 +60,9 @@ def describe(result: MembershipResult) -> Description:
     described.findings += (
         file_findings(result.file, prepared.whole_pool or pool) if result.file else []
     )
+    if attacked and result.rebuilt:
+        whole = prepared.whole_pool or pool
+        described += rebuilt_rows.describe_rebuilt_rows(result.rebuilt, whole, attacked.is_shifted)
     described.findings += controls
     if result.labels:
         described += describe_labels(result.labels)
@@ -106,7 +109,7 @@ def _of_attacks(result: MembershipResult, attacked: Attacked, is_sound: bool) ->
     comparison, pool, recipe = attacked.comparison, result.prepared.pool, attacked.recipe
     described = comparison.describe(
         {name: (attack.title, attack.description) for name, attack in ATTACKS.items()},
-        codes=(INFERENCE, group_findings.CLASSES, group_findings.SUBGROUPS),
+        codes=(INFERENCE, group_findings.CLASSES, group_findings.SUBGROUPS, rebuilt_rows.CODE),
     )
     if recipe:
         described.recipe_metrics = recipe.metrics

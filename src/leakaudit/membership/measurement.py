@@ -22,14 +22,16 @@ from leakaudit.membership.knowledge import Knowledge, measure_knowledge
 from leakaudit.membership.labels import LabelRecovery, recover_labels
 from leakaudit.membership.model_file import FileContents, search_file
 from leakaudit.membership.options import Options
+from leakaudit.membership.rebuilt_rows import RebuiltRows, measure_rebuilt_rows
 from leakaudit.membership.risk.groups import Grouping, measure_groups
 from leakaudit.membership.risk.outcomes import Outcomes
 from leakaudit.membership.risk.ranking import Risk
 from leakaudit.membership.risk.reasons import reasons
 from leakaudit.models.white_box import is_fully_read
+from leakaudit.report.contents import Untested
 
 # How the tests that can raise an alarm divide the error budget.
-ATTACKS_SHARE, GROUPS_SHARE, CLAIM_SHARE, FILE_SHARE = 0.8, 0.1, 0.06, 0.04
+ATTACKS_SHARE, GROUPS_SHARE, CLAIM_SHARE, FILE_SHARE, ROWS_SHARE = 0.8, 0.1, 0.02, 0.04, 0.04
 
 
 @dataclass
@@ -79,6 +81,7 @@ class MembershipResult:
     file_is_unread: bool
     labels: LabelRecovery | None = None
     knowledge: Knowledge | None = None
+    rebuilt: RebuiltRows | Untested | None = None
 
 
 def measure(
@@ -112,6 +115,11 @@ def with_other_attackers(result: MembershipResult, failures: Failures) -> Member
     if attacked and signals.tree_files and result.options.knows == 1:
         with failures.of("Reading the labels from the file"):
             result = replace(result, labels=recover_labels(signals.tree_files[0], prepared))
+    if attacked and prepared.access == "model":
+        with failures.of("Rebuilding rows from the file"):
+            pool = prepared.whole_pool or prepared.pool
+            rebuilt = measure_rebuilt_rows(prepared.target.model, pool, ROWS_SHARE)
+            result = replace(result, rebuilt=rebuilt)
     if attacked and attacked.stands and prepared.access == "model":
         with failures.of("Measuring weaker attackers"):
             fpr = attacked.comparison.fpr

@@ -20,14 +20,14 @@ FAMILIES = {
     ),
     "Attribute inference": (("attribute.member_gap", "table.diversity"), "attribute or table"),
     "Inversion": (
-        ("attribute.published_score", "reconstruction.classes"),
+        ("attribute.published_score", "reconstruction.classes", "reconstruction.member_gap"),
         "attribute or reconstruct",
     ),
     "Regurgitation": (
         ("language.canaries", "language.secrets", "language.extraction", "language.sampling"),
         "lm",
     ),
-    "Reconstruction": (("reconstruction.member_gap",), "reconstruct"),
+    "Reconstruction": (("membership.rebuilt_rows",), "model, with a forest's or a tree's file"),
     "Re-identification": (
         ("table.reidentification", "sparse.reidentification", "linkage.match"),
         "table, link or sparse",
