@@ -2,16 +2,19 @@
 
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from leakaudit import Outsider, audit_model
 from leakaudit.membership.attacks import ATTACKS
 from leakaudit.membership.attacks.base import Need
-from tests.synthetic import records, split
+from tests.synthetic import forest, records, split
 
 every_attack = pytest.mark.parametrize("attack", ATTACKS)
 TRIALS = 200
+ON_LINEAR = [name for name, attack in ATTACKS.items() if Need.TREES not in attack.needs]
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +24,7 @@ def innocent_reports():
         audit_model(
             LogisticRegression().fit(*records(150, seed=1000 + trial)),
             *split(300, seed=trial),
-            attacks=list(ATTACKS) if trial % 5 == 0 else None,
+            attacks=ON_LINEAR if trial % 5 == 0 else None,
             outsider=Outsider(data=records(300, seed=2000 + trial), shadows=2)
             if trial % 5 == 0
             else None,
@@ -38,13 +41,37 @@ def test_false_alarms_stay_below_five_percent(innocent_reports):
     assert np.mean([report.verdict == "leak" for report in innocent_reports]) <= 0.05
     assert np.mean([report.metrics["epsilon"].value > 0 for report in innocent_reports]) <= 0.05
     assert np.mean([report.verdict == "none detected" for report in innocent_reports]) >= 0.85
-    for attack in ATTACKS:
+    for attack in ON_LINEAR:
         results = [r.attacks[attack].metrics for r in innocent_reports if attack in r.attacks]
         # The slower attacks ran in a fifth of the trials, and get the room that sampling needs.
         alarms, tpr = (0.06, 0.115) if len(results) == TRIALS else (0.1, 0.125)
         assert len(results) >= TRIALS / 5
         assert np.mean([metrics["auc"].low > 0.5 for metrics in results]) <= alarms, attack
         assert np.mean([metrics["tpr@0.1"].value for metrics in results]) <= tpr, attack
+
+
+@pytest.mark.parametrize("model", [forest(10), LGBMClassifier(n_estimators=10, verbose=-1)])
+def test_the_file_of_trees_that_saw_neither_set_raises_few_alarms(model):
+    reports = [
+        audit_model(
+            clone(model).fit(*records(150, seed=1000 + trial)),
+            *split(300, seed=trial),
+            attacks="tree_file",
+        )
+        for trial in range(TRIALS // 4)
+    ]
+    assert np.mean([report.verdict == "leak" for report in reports]) <= 0.1
+    assert np.mean([report.metrics["tpr@0.1"].value for report in reports]) <= 0.125
+
+
+def test_a_boosters_file_is_attacked_without_the_split_or_the_order():
+    members, nonmembers = split(600)
+    model = LGBMClassifier(n_estimators=5, class_weight="balanced", verbose=-1).fit(*members)
+    backwards = [(X[::-1], y[::-1]) for X, y in (nonmembers, members)]
+    first, second = (
+        audit_model(model, *sets).scores for sets in ((members, nonmembers), backwards)
+    )
+    np.testing.assert_array_equal(first["tree_file"], second["tree_file"][::-1])
 
 
 @every_attack
@@ -66,11 +93,11 @@ def linear():
 
 def test_no_attack_depends_on_the_split_the_order_or_the_cores(linear):
     model, members, nonmembers = linear
-    options = {"attacks": list(ATTACKS), "shadows": 4, "label_queries": 8}
+    options = {"attacks": ON_LINEAR, "shadows": 4, "label_queries": 8}
     first = audit_model(model, members, nonmembers, **options)
     backwards = [(X[::-1], y[::-1]) for X, y in (nonmembers, members)]
     second = audit_model(model, *backwards, n_jobs=1, **options)
-    assert list(first.scores) == list(ATTACKS)
+    assert list(first.scores) == ON_LINEAR
     np.testing.assert_array_equal(first.scores, second.scores[::-1])
 
 

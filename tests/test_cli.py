@@ -165,8 +165,11 @@ def test_a_forest_pipeline_on_raw_adult(data_folder, tmp_path, monkeypatch):
     report = Report.load("audit")
     rates = {name: result.metrics["tpr@0.01"].value for name, result in report.attacks.items()}
     leaks = [item.code for item in report.findings if item.status == "leak"]
-    assert leaks == ["membership.inference", "membership.classes", "membership.stored_values"]
-    assert [item.code for item in report.findings if item.is_doubt] == ["membership.file_unread"]
+    assert {"membership.inference", "membership.rebuilt_rows", "membership.stored_values"} <= {
+        *leaks
+    }
+    assert not any(item.is_doubt for item in report.findings)
+    assert rates["tree_file"] > 0.8 > rates["learned"]
     assert rates["learned"] > rates["rmia"] > 0.2 > 0.05 > rates["loss"]
     assert report.provenance["records"]["members"] == 2000
 

@@ -17,7 +17,8 @@ def tame():
     return LogisticRegression().fit(*records(1500, seed=9, features=2)), members, nonmembers
 
 
-def test_a_leak_is_quoted_in_plain_words(leaky_report):
+def test_a_leak_is_quoted_in_plain_words(leaky):
+    leaky_report = audit_model(*leaky, access="scores")
     rate = leaky_report.metrics["tpr@0.01"]
     assert leaky_report.verdict == "leak"
     assert rate.floor.p95 < rate.low < rate.value < rate.high
@@ -29,7 +30,7 @@ def test_a_leak_is_quoted_in_plain_words(leaky_report):
 
 
 def test_the_recipe_predicts_the_model(leaky_report):
-    recipe, own = leaky_report.recipe_metrics, leaky_report.metrics
+    recipe, own = leaky_report.recipe_metrics, leaky_report.attacks["learned"].metrics
     assert recipe.keys() == own.keys()
     assert recipe["auc"].value == pytest.approx(own["auc"].value, abs=0.03)
     assert recipe["tpr@0.01"].floor.p95 < recipe["tpr@0.01"].low < recipe["tpr@0.01"].high

@@ -66,7 +66,7 @@ def test_the_first_screen_agrees_with_the_recommended_models_own_report(compared
 
 
 def test_an_unread_file_stops_a_recommendation_and_the_report_gives_the_remedy(monkeypatch):
-    monkeypatch.setattr("leakaudit.membership.measurement.is_fully_read", lambda model: False)
+    monkeypatch.setattr("leakaudit.membership.measurement.is_fully_read", lambda *_: False)
     members, nonmembers = split(600)
     options = POLICY | {"access": None, "defenses": "masking"}
     report = compare_defenses(LogisticRegression().fit(*members), members, nonmembers, **options)

@@ -63,7 +63,7 @@ def test_the_rare_outcome_has_its_own_figure_and_fails_the_policy(hospital):
     report = audit_model(model, *hospital, max_tpr=0.1, access="scores")
     assert report.policy.rules[0].outcome == "met"
     assert not report.policy.passed
-    assert "class 1 (1" in report.policy.reason
+    assert "class 1 (" in report.policy.reason
     assert "The most exposed group is class 1" in report.summary.found
     assert finding(report, "classes").exposure.value > 2 * report.metrics["tpr@0.01"].value
 

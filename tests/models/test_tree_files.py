@@ -224,7 +224,7 @@ def test_an_attacker_with_part_of_the_pool(booster):
     assert report.errors == ""
     assert report.metrics["auc"].value < 0.8
     assert report.scores.notna().all(axis=1).sum() == 500
-    assert "50% of" in finding(report, "inference").threat_model.knows
+    assert "only 50% of" in finding(report, "inference").threat_model
     with pytest.raises(InputError, match="knows"):
         audit_model(*booster, knows=50)
 

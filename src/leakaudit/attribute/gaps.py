@@ -110,9 +110,10 @@ def measure_gaps(
                 )
 
     if not candidates.regression:
-        classes = enumerate(candidates.classes)
-        groups = {f"the class “{name}”": candidates.labels == at for at, name in classes} | {
-            **groups
+        classes = range(len(candidates.classes))
+        groups = {
+            **{candidates.class_name(at): candidates.labels == at for at in classes},
+            **groups,
         }
     large = {
         name: own

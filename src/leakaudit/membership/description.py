@@ -46,6 +46,9 @@ BY_ACCESS = {
     "scores": "Limit who can query it. Rounding or hiding scores helps less than it seems to.",
     "labels": "Limit who can query it, and how often: the attack takes many queries a person.",
 }
+HARDEN = (
+    "The file gives away more than the predictions do, so ship the one that harden makes of it. "
+)
 
 
 def report_on(result: MembershipResult, failures: Failures) -> Report:
@@ -68,8 +71,7 @@ def describe(result: MembershipResult) -> Description:
         described += describe_labels(result.labels)
     if attacked and result.knowledge:
         table = describe_knowledge(result.knowledge, result.options.knows, attacked.comparison.fpr)
-        described.sections[:0] = table.sections
-        described.certainty += table.certainty
+        described += replace(table, certainty=described.certainty + table.certainty)
     if attacked:
         described += describe_records(result, attacked)
     described += prepared.origin(result.options.seed)
@@ -181,13 +183,16 @@ def _inference(result: MembershipResult, attacked: Attacked, is_sound: bool) -> 
     highest = max(rates.values(), key=lambda one: one.numbers()[2])
     explained = test.rejects and not attacked.stands
     family = family_of(result.prepared.target.model)
+    advice = (
+        f"To reduce the leak, try {LESS_CLOSELY[family]}, or train on more records, and audit"
+        f" again. {BY_ACCESS[result.prepared.access]}"
+    )
     finding = Finding(
         INFERENCE,
         leak_if(attacked.stands),
         TITLE,
         detail + " The difference between the two sets could explain that." * explained,
-        f"To reduce the leak, try {LESS_CLOSELY[family]}, or train on more records, and audit"
-        f" again. {BY_ACCESS[result.prepared.access]}" * attacked.stands,
+        (HARDEN * (comparison.headline == "tree_file") + advice) * attacked.stands,
         threats.threat_model(result),
         {
             metric: rate,

@@ -98,6 +98,9 @@ def gather(
             features = white_box_features_of(target, candidates.X, y, prepared.outputs)
             known = replace(known, white_box=features)
     signals = assembly.signals(loop).knowing(replace(known, outside=outside))
+    if loop:
+        # The signals are a copy of them, and the largest thing in memory.
+        loop.observations.clear()
     return Gathered(signals, attacker, attacks, loop, stop, builder, queries)
 
 

@@ -37,7 +37,7 @@ def measure_knowledge(
     """Attackers with less data cost more shadows, which are trained only if that is cheap."""
     table = {options.knows: _by_access(prepared, _with_labels(signals, scores), fpr)}
     is_cheap = prepared.trainer and prepared.trainer.kind == "estimator"
-    is_usual = options.knows == 1 and not (options.shadows or options.budget or options.asked)
+    is_usual = options.knows == 1 and not (options.shadows or options.budget)
     if not (is_cheap and is_usual and min(prepared.pool.sizes) >= 20 * SMALLEST_GROUP):
         return table
     half, failures = prepared.knowing(0.5), Failures("membership")
@@ -121,6 +121,6 @@ def describe_knowledge(table: Knowledge, knows: float, fpr: float) -> Descriptio
     certainty = f" This attacker has the model's file and {holding(knows)} of records."
     if (weakest := table.get(0.0, {}).get("scores")) and weakest.value is not None:
         certainty += (
-            f" One with only scores and a suspect's record finds at least {in_100(weakest.value)}."
+            f" One with only scores and a suspect's record finds about {in_100(weakest.value)}."
         )
     return Description(sections=[section], certainty=certainty)

@@ -120,7 +120,7 @@ def with_other_attackers(result: MembershipResult, failures: Failures) -> Member
             pool = prepared.whole_pool or prepared.pool
             rebuilt = measure_rebuilt_rows(prepared.target.model, pool, ROWS_SHARE)
             result = replace(result, rebuilt=rebuilt)
-    if attacked and attacked.stands and prepared.access == "model":
+    if attacked and attacked.stands and prepared.access == "model" and not result.options.asked:
         with failures.of("Measuring weaker attackers"):
             fpr = attacked.comparison.fpr
             table = measure_knowledge(prepared, signals, result.scores, result.options, fpr)

@@ -124,10 +124,7 @@ def _beyond(result: MembershipResult) -> list[Untested]:
         Untested(
             "An attacker who holds all of the records", "They can find many times as many members."
         ): result.options.knows < 1,
-        Untested(
-            "Attribute inference, inversion and reconstruction",
-            "This audit asks only whether membership shows.",
-        ): True,
+        Untested("Attribute inference and inversion", "Each has an audit of its own."): True,
         Untested(
             "People with several records", "No person was named, so each row counts as one."
         ): notes.person is None,

@@ -84,6 +84,15 @@ class Candidates:
             robustness = np.log((right + 0.5) / (self.probes.label_queries - right + 0.5))
         return self.observation(outputs, dtype, robustness)
 
+    def class_name(self, at: int) -> str:
+        """A class's label can be a person's name, so only a label that is its position is shown."""
+        if self.classes.tolist() == list(range(len(self.classes))):
+            return f"class {at}"
+        if len(self.classes) == 2:
+            sizes = np.bincount(self.labels, minlength=2)
+            return f"the {'rarer' if at == sizes.argmin() else 'commoner'} class"
+        return f"class number {at + 1}"
+
     def observation(
         self, outputs: NDArray[np.float64], dtype: type = np.float32, robustness: Any = None
     ) -> Observation:

@@ -17,18 +17,12 @@ MOST_ROWS = 30
 
 
 def name_of(group: Group, grouping: Grouping, result: MembershipResult) -> str:
-    """A class's label can be a person's name, so only a label that is its own position is shown."""
     if grouping.column is not None:
         return f"{grouping.column} = {group.name}"
     if group.name == OTHERS:
         return "the smallest classes together"
-    classes, share = result.prepared.pool.candidates.classes, numbers.percent(group.among.mean(), 2)
-    if classes.tolist() == list(range(len(classes))):
-        return f"class {classes[int(group.name)]} ({share} of the people)"
-    if len(classes) == 2:
-        size = "rarer" if group.among.mean() < 0.5 else "commoner"
-        return f"the {size} class ({share} of the people)"
-    return f"class number {int(group.name) + 1} ({share} of the people)"
+    name = result.prepared.pool.candidates.class_name(int(group.name))
+    return f"{name} ({numbers.percent(group.among.mean(), 2)} of the people)"
 
 
 def describe_groups(result: MembershipResult, attacked: Attacked, is_sound: bool) -> Description:
@@ -62,6 +56,8 @@ def _describe(grouping: Grouping, result: MembershipResult, attacked: Attacked) 
         finding = Finding(code, Status.NOT_APPLICABLE, title, detail, role="note", subject=subject)
         return Description(findings=[finding])
     fpr, shown, worst = numbers.percent(outcomes.fpr), groups[:MOST_ROWS], groups[0]
+    if not attacked.comparison.test.rejects:
+        worst = next((one for one in groups if one.test.rejects), worst)
     names = [one.name if grouping.column else name_of(one, grouping, result) for one in shown]
     rows: list[list[str | Estimate]] = [
         [
@@ -82,7 +78,8 @@ def _describe(grouping: Grouping, result: MembershipResult, attacked: Attacked) 
         Table([*columns, "Found at the common threshold", "Falsely accused at it"], rows, 0),
     )
     whole = attacked.comparison.exposure.numbers()[2]
-    unequal = grouping.unequal_p_value <= ALPHA or (worst.tpr.low or 0) > whole
+    differs = grouping.unequal_p_value <= ALPHA and (worst.tpr.value or 0) > whole
+    unequal = differs or (worst.tpr.low or 0) > whole
     # A group that is only as exposed as everyone else adds nothing to the main finding.
     adds = unequal or not attacked.comparison.test.rejects
     leaks = worst.test.rejects and adds and (attacked.stands or not attacked.is_shifted)

@@ -86,10 +86,10 @@ def measure_groups(
     return groupings
 
 
-def _exposure_order(group: Group) -> tuple[bool, bool, float, float]:
+def _exposure_order(group: Group) -> tuple[bool, float, float]:
     assured = group.tpr.assured
     lead = assured.tpr - assured.fpr if assured else -1
-    return group.test.rejects, group.is_suspect, lead, group.auc.low or 0
+    return group.is_suspect, lead, group.auc.low or 0
 
 
 def _class_of_each_person(pool: Pool) -> NDArray[np.intp]:
