@@ -40,7 +40,9 @@ nav:
   - Methods:
       - methods/membership.md
       - methods/learned-attack.md
+      - methods/tree-files.md
       - methods/rebuilt-rows.md
+      - methods/stored-data.md
       - methods/ml-leaks.md
       - methods/defenses.md
       - methods/attribute.md
