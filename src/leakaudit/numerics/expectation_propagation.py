@@ -23,6 +23,8 @@ TEMPERING = 0.7
 SETTLED = 20
 # Solving ends once a round settles a smaller share of the open unknowns than this.
 PROGRESS = 0.02
+# With more noise than this the posterior is nearly Gaussian, and one round finds it.
+NOISY = 1.0
 MISFIT = 3
 
 
@@ -64,7 +66,8 @@ def solve(trees: Sequence[LeafEquations], prior: Floats, most_work: float = MOST
         log_odds[settled] = np.sign(log_odds[settled]) * (
             SETTLED + MOST_ROUNDS - rounds - SETTLED / np.abs(log_odds[settled]) + 1
         )
-        if not is_open.any() or (rounds > 2 and is_open.mean() > 1 - PROGRESS):
+        is_stuck = is_open.mean() > 1 - PROGRESS and (rounds > 2 or np.median(noise) > NOISY)
+        if is_stuck or not is_open.any():
             break
         totals = totals - A @ np.where(is_open, 0, belief.round())
         A, active, mean, variance = A[:, is_open], active[is_open], mean[is_open], variance[is_open]
