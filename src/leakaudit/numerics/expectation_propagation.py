@@ -39,7 +39,7 @@ def solve(trees: Sequence[LeafEquations], prior: Floats, most_work: float = MOST
     for _ in range(MOST_ROUNDS):
         if (work := work + min(A.shape) ** 3) > most_work and rounds:
             break
-        draws = rng.standard_normal((len(active), SIMULATIONS)) * np.sqrt(variance)[:, None]
+        draws = rng.normal(0, np.sqrt(variance)[:, None], (len(active), SIMULATIONS))
         errors = rng.standard_normal((len(noise), SIMULATIONS)) * np.sqrt(noise)[:, None]
         misses = np.column_stack([totals - A @ mean, A @ draws + errors])
         changes = system.likeliest_changes(A, active, variance, noise, misses)
@@ -48,11 +48,13 @@ def solve(trees: Sequence[LeafEquations], prior: Floats, most_work: float = MOST
             continue
 
         # What all of the other unknowns say of each one: an estimate of it, and its precision.
-        explained = (changes[:, 1:] ** 2).mean(axis=1) + 1e-30
-        unexplained = ((draws - changes[:, 1:]) ** 2).mean(axis=1) + 1e-30
-        beyond = changes[:, 0] * unexplained / explained
+        draws -= changes[:, 1:]
+        explained, unexplained = _mean_square(changes[:, 1:]), _mean_square(draws)
+        change = changes[:, 0].copy()
+        del draws, changes  # They are the largest arrays, and the next round makes its own.
+        beyond = change * unexplained / explained
         spread = variance * unexplained / explained + beyond**2 * 4 / SIMULATIONS
-        estimate = _mean_within(twins[active], mean + changes[:, 0] + beyond)
+        estimate = _mean_within(twins[active], mean + change + beyond)
         precision = _mean_within(twins[active], 1 / spread)
         log_odds[active] = prior[active] + TEMPERING * precision * (estimate - 0.5)
 
@@ -82,6 +84,10 @@ def _missing_noise(family: NDArray[np.intp], noise: Floats, left: Floats) -> Flo
         if ratio > MISFIT:
             missing[own] = np.median(noise[own]) * ratio
     return missing
+
+
+def _mean_square(rows: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows) / rows.shape[1] + 1e-30)
 
 
 def _mean_within(groups: NDArray[np.intp], values: Floats) -> Floats:

@@ -52,7 +52,8 @@ class LeafSystem:
         """Solve for each column of `misses`. `A` has the columns of the `active` unknowns."""
         if len(active) > len(noise):
             pulls = _solved(self._by_equations(active, variance), noise, misses)
-            return np.asarray(variance[:, None] * (A.T @ pulls))
+            changes = np.asarray(A.T @ pulls)
+            return np.multiply(changes, variance[:, None], out=changes)
         if self._kept is None or self._kept[0] is not noise:
             self._kept = noise, active, self._by_unknowns(active, noise)
         kept = np.searchsorted(self._kept[1], active)
