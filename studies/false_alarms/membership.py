@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -20,21 +21,23 @@ def people(rng, count):
     return X, (odds + rng.gumbel(size=(count, 4))).argmax(axis=1)
 
 
-def fitted(X, y):
+def fitted(X, y, learner=None):
     towns = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     encoder = make_column_transformer((towns, ["town"]), remainder="passthrough")
-    return make_pipeline(encoder, LogisticRegression(alpha=30)).fit(X, y)
+    return make_pipeline(encoder, LogisticRegression(alpha=30) if learner is None else learner).fit(
+        X, y
+    )
 
 
-def inputs(seed):
+def inputs(seed, learner=None):
     rng = np.random.default_rng(seed)
-    model, (X, y) = fitted(*people(rng, 900)), people(rng, SIZE)
+    model, (X, y) = fitted(*people(rng, 900), learner), people(rng, SIZE)
     by = {"town": X["town"].to_numpy(), "a": X["a"].to_numpy(), "ward": rng.integers(12, size=SIZE)}
     return model, [(X[:900], y[:900]), (X[900:], y[900:])], {"by": by, "claimed_epsilon": 0.01}
 
 
-def of_model(seed, **more):
-    model, sets, options = inputs(seed)
+def of_model(seed, learner=None, **more):
+    model, sets, options = inputs(seed, learner)
     return audit_model(model, *sets, shadows=8, seed=seed, n_jobs=1, **options, **more)
 
 
@@ -66,6 +69,9 @@ def of_release(seed):
 NULLS = {
     "model": of_model,
     "model, labels only": lambda seed: of_model(seed, access="labels", label_queries=4),
+    "model, a forest's file": lambda seed: of_model(
+        seed, RandomForestClassifier(10, random_state=0)
+    ),
     "predictions": of_predictions,
     "release of four audits without shadows": of_release,
 }
