@@ -9,6 +9,7 @@ from .errors import InputError as InputError
 from .findings import Estimate as Estimate
 from .findings import Finding as Finding
 from .findings import Status as Status
+from .hardening.audit import harden as harden
 from .language.audit import audit_language_model as audit_language_model
 from .membership.audit import audit_model as audit_model
 from .membership.game import play_membership_game as play_membership_game

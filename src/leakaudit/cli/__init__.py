@@ -12,6 +12,7 @@ from leakaudit.cli import (
     attribute,
     defenses,
     demo,
+    harden,
     language,
     model,
     predictions,
@@ -36,6 +37,7 @@ app = typer.Typer(
 app.command("model")(model.command)
 app.command("predictions")(predictions.command)
 app.command("plan")(predictions.plan_command)
+app.command("harden")(harden.command)
 app.command("defenses")(defenses.command)
 app.command("epsilon")(defenses.epsilon_command)
 app.command("attribute")(attribute.command)

@@ -1,0 +1,1 @@
+"""Hardening a model within a budget of utility, and attacking it again."""

@@ -1,0 +1,1 @@
+"""Rewriting a fitted model so that its file says less about its training rows."""
