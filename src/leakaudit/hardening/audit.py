@@ -113,6 +113,8 @@ def harden(
         for one, hardening in ((model, None), (choice.model, choice.hardening)) if unseen else ():
             audits.append(_audit(one, (members, nonmembers), hardening, options, bar, failures))
         described = describe(choice, max_loss, *audits)
+    # A step that failed for both models is told once.
+    failures.findings = list({one.title: one for one in failures.findings}.values())
     return Hardened(choice.model, conclude(QUESTION, described, options.policy, failures))
 
 

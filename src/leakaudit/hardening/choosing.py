@@ -14,7 +14,7 @@ from leakaudit.models.predictor import Predictor, adapted
 
 MAX_LOSS = 0.003
 # The choices of the fewest members behind a leaf or a name.
-FEWEST = 10, 5, 2, 1
+FEWEST = 15, 10, 7, 5, 2, 1
 # The noise lies between these multiples of 1, or of the deviation of a regression's values.
 LEAST_NOISE, MOST_NOISE, BISECTIONS = 2**-14, 4, 7
 # Each level is tried with so many draws, and must be this many standard errors within the budget.
@@ -38,7 +38,8 @@ def choose(
     """`unseen` is labelled rows or None. `seed` fixes the trial draws, and never the real one."""
     rewriting.refuse_unsuitable(model)
     original = Predictor.of(adapted(model), *members)
-    utility = Utility.of(original, *(unseen or members), are_unseen=unseen is not None)
+    X, y = unseen or members
+    utility = Utility.of(original, X, y, are_unseen=unseen is not None)
     # Larger leaves help a forest more than noise does, and a booster needs its noise.
     share = 0.9 if rewriting.is_bagged(model) or not rewriting.has_leaves(model) else 0.5
     for fewest in FEWEST:

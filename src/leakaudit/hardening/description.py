@@ -26,8 +26,12 @@ QUESTION = Question(
 )
 REMAINING = (
     "Hardening can't remove what the predictions themselves give away. To reduce that, compare"
-    " defenses. If the file gives away much more than the scores, harden the original again with a"
-    " larger max_loss, and release only one hardened copy."
+    " defenses. If the file gives away much more than the scores, harden the original again with"
+    " more non-members or a larger max_loss, and release only one hardened copy."
+)
+STOPS_WORKING = (
+    "After hardening, TreeSHAP without background data, importances by gain or cover, and further"
+    " training no longer work, and monotonic constraints no longer hold exactly."
 )
 UNTESTED = [
     Untested(
@@ -177,10 +181,7 @@ def _changes(choice: Choice) -> list[Finding]:
             if is_bagged(model) and classes is not None
             else f"Each leaf has secret noise, of deviation up to {choice.hardening.noise:g}."
         )
-        lost = (
-            "TreeSHAP without background data, importances by gain or cover, and further training"
-            " no longer work, and monotonic constraints no longer hold exactly."
-        )
+        lost = STOPS_WORKING
     caution = (
         "Hardening is no formal guarantee: other attacks may do better. Release one hardened copy"
         " and never the original, since averaging copies takes the noise out."

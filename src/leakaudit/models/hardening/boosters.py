@@ -124,13 +124,18 @@ def _xgboost_trees(saved: dict[str, Any]) -> list[dict[str, Any]]:
     return list(inner.get("gbtree", inner)["model"].get("trees", ()))
 
 
-def of_catboost(model: Any, editor: Editor) -> Any:
+def refuse_catboost_counters(model: Any) -> None:
     if model.get_cat_feature_indices() or model.get_text_feature_indices():
         raise InputError(
             "CatBoost predicts from each category's or word's exact counts of labels, so those"
             " can't be removed. Encode such columns in a Pipeline before it."
         )
+
+
+def of_catboost(model: Any, editor: Editor) -> Any:
     edited = copy.deepcopy(model) if editor.X is None else _stripped_catboost(model, editor)
+    # A copy's values are read-only until its trees are cut, here to all of them.
+    edited.shrink(edited.tree_count_)
     values = edited.get_leaf_values().reshape(edited.get_tree_leaf_counts().sum(), -1)
     edited.set_leaf_values(editor.noisy_leaves(values).ravel())
     scale, bias = edited.get_scale_and_bias()
@@ -154,6 +159,7 @@ def _stripped_catboost(model: Any, editor: Editor) -> Any:
         refuse_unknown_fields(saved["features_info"], ["float_features"])
         notes = saved["model_info"]
         saved["model_info"] = {k: notes[k] for k in notes.keys() & {"params", "class_params"}}
+        saved["model_info"]["output_options"] = "{}"
         names = _new_names(editor, model.feature_names_)
         for feature in saved["features_info"]["float_features"]:
             at, borders = feature["flat_feature_index"], feature.get("borders") or []

@@ -78,12 +78,13 @@ class Editor:
         draws = self.rng.normal(0, self.hardening.deviations(widest), values.shape)
         is_share = may_be_shares & (values > 0) & (values < 1)
         shares = expit(logit(np.where(is_share, values, 0.5)) + draws)
-        return np.where(is_share, shares, values + draws)
+        return np.asarray(np.where(is_share, shares, values + draws))
 
     def resampled(self, shares: Floats) -> Floats:
         """Unlike added noise, this keeps a leaf's shares a distribution, and their mean."""
         draws = self.hardening.draws
-        return self.rng.multinomial(draws, shares / shares.sum(axis=-1, keepdims=True)) / draws
+        shares = shares / shares.sum(axis=-1, keepdims=True)
+        return np.asarray(self.rng.multinomial(draws, shares) / draws)
 
     def rounded(self, columns: Any, thresholds: Any, precision: type, paths: Any = None) -> Floats:
         """Move each threshold to the roundest number that members near it leave room for.
@@ -92,9 +93,10 @@ class Editor:
         """
         thresholds = np.asarray(thresholds, np.float64)
         if self.X is None or not len(thresholds):
-            return thresholds
+            return np.asarray(thresholds)
         used, columns = np.unique(columns, return_inverse=True)
-        X, reach = _numbers(self.X, used).astype(precision), self.hardening.reach
+        X: NDArray[Any] = _numbers(self.X, used).astype(precision)
+        reach = self.hardening.reach
         if paths is not None:
             bounds = paths.indptr.astype(np.intp)
             rows = paths.indices.astype(np.intp)

@@ -161,7 +161,7 @@ class HardenedTree(BaggedTree):
         values = self.tree.value[self.leaf, 0, self._classes()]
         if self.is_classifier:
             return np.asarray((values > 0) & (self._classes() == self.y))
-        return np.isclose(values, self.y, rtol=1e-6, atol=4 * self.hardening.noise)
+        return np.asarray(np.isclose(values, self.y, rtol=1e-6, atol=4 * self.hardening.noise))
 
     def unexplained_share(self, is_member: NDArray[np.bool_]) -> float:
         """Return the share of leaves with under half of the members that they should have."""

@@ -63,6 +63,14 @@ def hardening_of(model: Any) -> Hardening | None:
     return None if hardening is None or _sizes(learner).any() else hardening
 
 
+def can_get_noise(model: Any) -> bool:
+    try:
+        refuse_unsuitable(model)
+    except InputError:
+        return False
+    return has_leaves(model)
+
+
 def refuse_unsuitable(model: Any) -> None:
     *transformers, learner = _steps(model)
     name, serve = type(learner).__name__, "Serve its predictions, and keep the file."
@@ -79,6 +87,8 @@ def refuse_unsuitable(model: Any) -> None:
             f"This {name} has trees that can't be hardened where they are. Give a tree model alone,"
             " or at the end of a Pipeline or search."
         )
+    if library_of(learner) == "catboost":
+        boosters.refuse_catboost_counters(learner)
     for part in parts(model):
         if is_a(part, *ROW_STORES):
             raise InputError(

@@ -8,6 +8,7 @@ from typing import Any
 import joblib
 
 from leakaudit.errors import InputError
+from leakaudit.models.boosters import library_of
 from leakaudit.models.files import BOOSTER_FILES
 
 
@@ -16,12 +17,10 @@ def saved_like(model: Any, original: Path) -> tuple[str, bytes]:
     import skops.io
 
     suffix = original.suffix.lower()
-    if not hasattr(model, "get_params"):
-        # A booster that came in a pickle has its library's own format too.
-        suffix = (
-            suffix if suffix in BOOSTER_FILES else ".ubj" if hasattr(model, "save_raw") else ".txt"
-        )
-    if suffix in BOOSTER_FILES:
+    is_native = BOOSTER_FILES.get(suffix) == library_of(model)
+    # A bare booster has its library's own format, even if it came in a pickle.
+    if is_native or not hasattr(model, "get_params"):
+        suffix = suffix if is_native else ".ubj" if library_of(model) == "xgboost" else ".txt"
         with tempfile.TemporaryDirectory() as folder:
             model.save_model(str(path := Path(folder) / f"model{suffix}"))
             return path.name, path.read_bytes()
