@@ -23,7 +23,7 @@ from leakaudit.hardening.choosing import MAX_LOSS, choose
 from leakaudit.hardening.description import QUESTION, describe
 from leakaudit.io.progress import progress_bar
 from leakaudit.membership.gathering import gather
-from leakaudit.membership.measurement import MembershipResult, measure
+from leakaudit.membership.measurement import MembershipResult, measure, with_other_attackers
 from leakaudit.membership.options import Options
 from leakaudit.models import records
 from leakaudit.models.adapters import Adapter
@@ -144,4 +144,5 @@ def _audit(
     with prepare_inputs(model, *sets, options) as prepared:
         trainer = prepared.trainer and replace(prepared.trainer, hardening=hardening)
         prepared = replace(prepared, trainer=trainer)
-        return measure(prepared, gather(prepared, options, bar, failures), options, failures)
+        result = measure(prepared, gather(prepared, options, bar, failures), options, failures)
+        return with_other_attackers(result, failures) if hardening else result

@@ -58,8 +58,8 @@ def choose(
         rng = np.random.default_rng(seed)
         return _upper_bound([utility.losses(bare.with_noise(noise, rng)) for _ in range(DRAWS)])
 
-    # Where the budget is gone before any noise, some is added all the same, and the report says so.
-    limit = max_loss if bound < max_loss else bound + max_loss / 2
+    # The noise gets its share even where the rest took more than theirs, and the report says so.
+    limit = max(max_loss, bound + (1 - share) * max_loss)
     unit = np.sqrt(utility.spread) if original.classes is None else 1.0
     low, high = LEAST_NOISE * unit, MOST_NOISE * unit
     for _ in range(BISECTIONS):

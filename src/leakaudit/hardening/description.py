@@ -14,7 +14,7 @@ from leakaudit.membership.checks import control_findings
 from leakaudit.membership.measurement import MembershipResult
 from leakaudit.models.hardening.rewriting import has_leaves, is_bagged
 from leakaudit.report.contents import Untested
-from leakaudit.report.numbers import in_100, percent
+from leakaudit.report.numbers import in_100, percent, with_interval
 from leakaudit.report.sections import Section, Table
 from leakaudit.stats.figures import mean, proportion, tpr_name
 
@@ -120,6 +120,9 @@ def _compared(choice: Choice, before: MembershipResult, after: MembershipResult)
     table = Table(["", "Original", "Hardened"], rows, 0)
     described.sections.insert(0, Section("Before and after", text, table))
     described.metrics["original_tpr"] = Metric(f"TPR at {percent(fpr)} FPR, original", was, None)
+    described.metrics["hardened_tpr"] = Metric(f"TPR at {percent(fpr)} FPR, strongest attack", now)
+    described.pictured = "hardened_tpr", fpr
+    described.certainty = f"The strongest attack's TPR is now {with_interval(now)}."
     return described
 
 
@@ -149,7 +152,9 @@ def _cost(choice: Choice, max_loss: float) -> Description:
         changed = proportion(int(differs.sum()), len(differs))
         metrics["predictions_changed"] = Metric("Predicted classes that changed", changed, None)
         detail += f", and {percent(float(differs.mean()))} of their predicted classes changed"
-    title = f"The loss {'is' if is_within else 'may not be'} within the budget of {max_loss:g}"
+    title = (
+        f"The loss {'should be' if is_within else 'may not be'} within the budget of {max_loss:g}"
+    )
     finding = Finding(
         "harden.utility",
         Status.NONE_DETECTED if is_within else Status.NOTED,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,40 +57,78 @@ class HardenedBoosted(Boosted):
     def equations(
         self, y: NDArray[Any], weights: Floats | None, knows: float = 1.0
     ) -> Iterator[LeafEquations]:
-        """A leaf's equation is off by its own noise, and by the earlier trees' in its margins."""
+        everyone = np.arange(len(y))
+        for tree, leaf, terms, totals, misses in self._leaves(everyone, y, weights, knows):
+            _, coefficients, errors = terms(
+                y == tree.output if self.loss == "softmax" else y, weights
+            )
+            yield self._allowing(leaf, coefficients, totals, errors, misses, knows)
+
+    def label_equations(
+        self, members: NDArray[np.intp], label: int, weights: Floats | None, by_class: Floats | None
+    ) -> Iterator[LeafEquations]:
+        weights = np.ones(len(members)) if weights is None else weights[members]
+        factors = (
+            (1, 1) if by_class is None else (np.delete(by_class, label).mean(), by_class[label])
+        )
+        for tree, leaf, terms, totals, misses in self._leaves(members, 0, weights, self.share):
+            if self.loss == "logistic" or tree.output == label:
+                (_, no, errors), (_, yes, _) = (
+                    terms(truth, weights * factors[truth]) for truth in (0, 1)
+                )
+                left = totals - self.sampled * np.bincount(leaf, no, len(totals))
+                yield self._allowing(leaf, yes - no, left, errors, misses, 1)
+
+    def _allowing(
+        self,
+        leaf: NDArray[np.intp],
+        terms: Floats,
+        totals: Floats,
+        errors: Floats,
+        misses: Floats,
+        knows: float,
+    ) -> LeafEquations:
+        exact = LeafEquations.of(leaf, {"value": (terms, totals, errors)}, self.sampled, knows)
+        counts, squares = (np.bincount(leaf, each, len(totals)) for each in (None, terms**2))
+        added = misses / (squares + ROUNDING**2) + MOVED * (self.hardening.fewest > 1) / (
+            counts + 1
+        )
+        return replace(exact, noise=exact.noise + added[counts > 0, None])
+
+    def _leaves(
+        self, rows: NDArray[np.intp], y: Any, weights: Floats | None, knows: float
+    ) -> Iterator[tuple[BoostedTree, NDArray[np.intp], Any, Floats, Floats]]:
+        """Yield each tree, the rows' leaves, a function for their terms, totals and variances.
+
+        A leaf's equation is off by its own noise, and by the earlier trees' in its rows' margins.
+        """
         # Several steps end near the point at which the gradients cancel.
         is_past, rng = self.steps > 1 or self.is_joint, np.random.default_rng(0)
         earlier: dict[int, list[tuple[NDArray[np.intp], Floats]]] = defaultdict(list)
-        for tree, leaf, predicted in self._forwards(is_past):
-            truth = y == tree.output if self.loss == "softmax" else y
+        for tree, leaf, predicted in self._forwards(rows, is_past):
             left = replace(tree, values=0 * tree.values) if is_past else tree
-            h, terms, errors = self._terms(left, leaf, predicted, truth, weights)
+            terms = partial(self._terms, left, leaf, predicted)
             totals = -self.penalty * tree.values / self.rate / (2 * self.steps - 1)
-            h, before = h * self.share / knows, earlier[tree.output]
-            counts, covers, squares = (
-                np.bincount(leaf, w, len(totals)) for w in (None, h, terms**2)
-            )
+            h, before = terms(y, weights)[0] * self.share / knows, earlier[tree.output]
+            counts, covers = (np.bincount(leaf, each, len(totals)) for each in (None, h))
             sizes = covers if self.by_cover else counts * self.share / knows
             own = self.hardening.deviations(sizes * self.sampled) ** 2
-            misses = (
-                own * ((covers + self.penalty / self.steps) / self.rate) ** 2 + is_past * totals**2
-            )
+            misses = own * ((covers + self.penalty / self.steps) / self.rate) ** 2
             for at in rng.integers(len(before), size=EARLIER) if before else ():
                 theirs, variances = before[at]
                 shared = sparse.csr_array((h, (leaf, theirs)), (len(totals), len(variances)))
                 misses += shared**2 @ variances * len(before) / EARLIER
             before.append((leaf, own))
-            exact = LeafEquations.of(leaf, {"value": (terms, totals, errors)}, self.sampled, knows)
-            moved = MOVED * (self.hardening.fewest > 1) / (counts + 1)
-            added = misses / (squares + ROUNDING**2) + moved
-            yield replace(exact, noise=exact.noise + added[counts > 0, None])
+            yield tree, leaf, terms, totals, misses + is_past * totals**2
 
-    def _forwards(self, is_past: bool) -> Iterator[tuple[BoostedTree, NDArray[np.intp], Floats]]:
+    def _forwards(
+        self, rows: NDArray[np.intp], is_past: bool
+    ) -> Iterator[tuple[BoostedTree, NDArray[np.intp], Floats]]:
         """Yield each tree, the leaves in it, and the predictions before or past its full step."""
         if self.loss is None:
             return
-        leaves = self.leaves.reshape(len(self.leaves), -1).T.astype(np.intp)
-        margins = self.margins.reshape(len(self.leaves), -1).astype(np.float64)
+        leaves = self.leaves.reshape(len(self.leaves), -1)[rows].T.astype(np.intp)
+        margins = self.margins.reshape(len(self.leaves), -1)[rows].astype(np.float64)
         trees, outputs = list(zip(self.trees, leaves, strict=True)), margins.shape[1]
         # The first round's values may include the starting score.
         for tree, leaf in trees[outputs:]:
@@ -167,6 +206,14 @@ class HardenedTree(BaggedTree):
         """Return the share of leaves with under half of the members that they should have."""
         found = np.bincount(self.leaf, is_member & self.could_be_in_bag())[np.unique(self.leaf)]
         return float(np.mean(2 * found < self.hardening.fewest * self.knows)) - (1 - self.knows)
+
+    def label_equations(self, members: NDArray[np.intp], label: int) -> LeafEquations:
+        exact = super().label_equations(members, label)
+        leaves, counts = np.unique(self.leaf[members], return_counts=True)
+        drawn = self.tree.value[leaves, 0, label] * self.hardening.draws
+        share = (drawn + 0.5) / (self.hardening.draws + 1)
+        added = counts * share * (1 - share) / self.hardening.draws * (not self.is_fully_grown)
+        return replace(exact, noise=exact.noise + added[:, None])
 
     def _members(self) -> Floats:
         """The number to expect in each leaf."""
