@@ -16,8 +16,8 @@ def command(
         str | None,
         Option(
             metavar=o.NAMES,
-            help="regularization, dropout, stacking, data, masking, onion, dp, or your own recipe"
-            " as module:name. Default: all that suit.",
+            help="hardening, regularization, dropout, stacking, data, masking, onion, dp, or your"
+            " own recipe as module:name. Default: all that suit.",
         ),
     ] = None,
     max_tpr: Annotated[
@@ -39,6 +39,8 @@ def command(
     from leakaudit.cli.sets import load
     from leakaudit.defenses.comparison import compare_defenses
     from leakaudit.defenses.description import RECOMMENDED
+    from leakaudit.models.hardening.rewriting import has_leaves
+    from leakaudit.models.hardening.saving import saved_like
     from leakaudit.models.saving import model_file
 
     out, paths = inputs.out, [*inputs.paths, more]
@@ -63,7 +65,10 @@ def command(
         cluster=cluster,
     )
     if report.model_report and report.model is not loaded.model:
-        if saved := model_file(report.model):
+        saved = model_file(report.model)
+        if saved is None and has_leaves(report.model):
+            saved = saved_like(report.model, Path(inputs.model))
+        if saved:
             report.model_report.attach(saved[0], "The recommended model", saved[1])
             say(f"Model: {out / RECOMMENDED / 'private' / saved[0]}")
         else:

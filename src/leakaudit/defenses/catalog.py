@@ -1,7 +1,7 @@
 """The defenses that suit a model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -13,10 +13,12 @@ from leakaudit.defenses.stacking import stacked
 from leakaudit.errors import InputError, listing
 from leakaudit.models import regularization
 from leakaudit.models.features import is_numeric, learners_view
+from leakaudit.models.hardening.rewriting import can_get_noise
 from leakaudit.models.trainer import Trainer
 from leakaudit.report.contents import Untested
 
 FAMILIES = {
+    "hardening": "Hardening",
     "regularization": "Regularization",
     "dropout": "Dropout",
     "stacking": "Model stacking",
@@ -30,13 +32,14 @@ TITLES = {"none": "No defense", **FAMILIES, "own": "Your own"}
 
 @dataclass(frozen=True)
 class Defense:
-    """How to train, on which rows, and any mask to serve the result behind."""
+    """How to train, on which rows, any mask to serve it behind, and whether to harden it."""
 
     name: str
     family: str
     trainer: Trainer
     rows: Selection = "same"
     mask: Mask | None = None
+    hardens: bool = False
 
 
 def defenses_for(
@@ -68,10 +71,21 @@ def defenses_for(
             if asked is not None:
                 raise InputError(f"The defense {family!r} can't run. {why}") from None
             untested.append(Untested(title, str(why)))
-    return defenses + own, untested
+    return [_for_the_file(one, prepared) for one in defenses + own], untested
+
+
+def _for_the_file(defense: Defense, prepared: Prepared) -> Defense:
+    """Hardening reads the members again, which would void a claim of differential privacy."""
+    is_spared = defense.mask or defense.trainer.epsilon or defense.family == "onion"
+    return replace(defense, hardens=prepared.access == "model" and not is_spared)
 
 
 def _family(family: str, prepared: Prepared, trainer: Trainer, everyone: Records) -> list[Defense]:
+    if family == "hardening":
+        _require(prepared.access == "model", "an attacker who has the model's file")
+        _require(can_get_noise(prepared.model), "a tree model that `harden` takes")
+        _require(not trainer.epsilon, "a model that claims no epsilon")
+        return [Defense("Hardening alone", family, trainer)]
     if family == "data":
         repeats = pd.Index(everyone.hashes[everyone.role == MEMBER]).has_duplicates
         selections: dict[str, Selection] = {"Half of the data": "half"}

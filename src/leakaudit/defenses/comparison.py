@@ -91,14 +91,14 @@ def compare_defenses(
     Options that aren't described here are those of `audit_model`.
 
     Args:
-        defenses: A list of families ("regularization", "dropout", "stacking", "data",
-            "masking", "onion", "dp") and of mappings from a name to your own recipe. By
-            default, every family that suits the model.
+        defenses: A list of families ("hardening", "regularization", "dropout", "stacking",
+            "data", "masking", "onion", "dp") and of mappings from a name to your own recipe.
+            By default, every family that suits the model.
         max_tpr: The policy. Unless your model meets it, the most accurate defense that does is
             chosen on half of the rows, trained on all, and confirmed on the other half. Without
             it, every defense is audited in full on all rows, and none is recommended.
         access: Give "scores" if the model's file is never shared. A file gives away more, and
-            can't be masked.
+            can't be masked, so tree models are hardened before they are attacked.
         more: `(X, y)`, further rows that could be trained on.
 
     Returns:

@@ -10,6 +10,7 @@ from leakaudit.defenses import details
 from leakaudit.defenses.search import Search
 from leakaudit.defenses.trials import Audit, Trial
 from leakaudit.findings import Finding, Status
+from leakaudit.hardening.description import STOPS_WORKING
 from leakaudit.membership.description import INFERENCE
 from leakaudit.report.contents import RuleResult
 from leakaudit.report.numbers import in_100, percent, value, with_interval
@@ -123,7 +124,9 @@ def _recommendation(
             f"With it, the attacker identifies {_identified(chosen, audit)} {utility} goes from"
             f" {value(original.utility)} to {value(chosen.utility)}."
         )
-        title = f"Recommended instead: {chosen.defense.name}"
+        also = ", hardened" * (chosen.is_hardened and chosen.defense.family != "hardening")
+        title = f"Recommended instead: {chosen.defense.name}{also}"
+        detail += f" {STOPS_WORKING}" * chosen.is_hardened
         described = _choice(Status.NONE_DETECTED, title, detail)
         confirmed = replace(audit.rule_among(chosen.rows.confirms), rule=CONFIRMED)
         described.rules = [*_rules("Recommended model", audit), confirmed]

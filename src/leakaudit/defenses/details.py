@@ -63,7 +63,10 @@ def _frame(search: Search) -> pd.DataFrame:
             limits = np.array([e.value, e.low, e.high], float)
             row |= dict(zip((name, f"{name}_low", f"{name}_high"), limits, strict=True))
         audit = "full" if trial.audit else "quick"
-        rows.append(row | {"audit": audit, "outcome": _outcome(search, trial)})
+        rows.append(
+            row
+            | {"hardened": trial.is_hardened, "audit": audit, "outcome": _outcome(search, trial)}
+        )
     return pd.DataFrame(rows).set_index("defense")
 
 
@@ -77,6 +80,8 @@ def _overview(search: Search, table: pd.DataFrame, rate: str, utility: str) -> S
     series = [_series(str(family), points.to_dict("list")) for family, points in families]
     title = "Utility against leakage"
     text = "Each point is a retrained model and its strongest attack. Lower right is better."
+    if table["hardened"].any():
+        text += " Tree models that could be recommended were hardened before they were attacked."
     if search.options.policy.max_tpr:
         title += ", in trial models of half the size"
         text += (

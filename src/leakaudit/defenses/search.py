@@ -117,4 +117,5 @@ def _trained(
     """`plain` is the undefended model of these rows, which ranks their risk and can be masked."""
     quantiles = plain.audit.risk_quantiles() if plain.audit and defense.rows == "safest" else None
     used = rows.used_by(defense.rows, quantiles)
-    return Trial.of(defense, used, unseen, seed, plain.model if defense.mask else None)
+    is_retrained = not defense.mask and defense.family != "hardening"
+    return Trial.of(defense, used, unseen, seed, None if is_retrained else plain.model)

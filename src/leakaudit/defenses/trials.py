@@ -19,6 +19,7 @@ from leakaudit.defenses.masking import Masked
 from leakaudit.defenses.rows import MEMBER, NONMEMBER, Records
 from leakaudit.failures import Failures
 from leakaudit.findings import Estimate, Finding
+from leakaudit.hardening.choosing import MAX_LOSS, choose
 from leakaudit.membership.attacker import Attacker
 from leakaudit.membership.attacks import ATTACKS
 from leakaudit.membership.description import describe
@@ -27,12 +28,13 @@ from leakaudit.membership.gathering import gather
 from leakaudit.membership.measurement import Attacked, MembershipResult, measure
 from leakaudit.membership.options import Options
 from leakaudit.models import records
+from leakaudit.models.hardening.rewriting import can_get_noise
 from leakaudit.models.predictor import Predictor, adapted
 from leakaudit.report.contents import PolicyResult, RuleResult
 from leakaudit.stats.figures import mean, proportion, tpr_figure, tpr_name
 
 # A quick audit can show that a defense fails. It is never taken to show that one works.
-QUICK_ATTACKS = ("loss", "calibrated", "rmia", "lira", "label_only")
+QUICK_ATTACKS = ("loss", "calibrated", "rmia", "lira", "tree_file", "label_only")
 QUICK_SHADOWS, QUICK_LABEL_QUERIES = 4, 8
 
 
@@ -100,6 +102,7 @@ class Trial:
     model: Any
     predictor: Predictor
     utility_by_row: NDArray[Any]
+    is_hardened: bool
     tpr: Estimate = field(init=False)
     audit: Audit | None = None
     epsilon_bounds: dict[str, Estimate] = field(default_factory=dict)
@@ -112,12 +115,16 @@ class Trial:
         own, X = rows.with_role(MEMBER), records.copied(unseen.X)
         if model is None:
             model = defense.trainer.fit(own.X, own.y, seed, own.weights, own.tensors)
+        if is_hardened := defense.hardens and can_get_noise(adapted(model, own.tensors)):
+            # The rows that confirm a recommendation play no part in setting its noise either.
+            others = rows.where((rows.role == NONMEMBER) & ~rows.confirms)
+            model = choose(model, own.pair, others.pair, MAX_LOSS, seed or 0).model
         predictor = Predictor.of(adapted(model, own.tensors), own.X, own.y)
         if predictor.classes is None:
             utility = 1 - (predictor.outputs(X) - unseen.y) ** 2 / (unseen.y.var() or 1)
         else:
             utility = predictor.classes[predictor.served_labels(X).argmax(axis=1)] == unseen.y
-        return cls(defense, rows, model, predictor, utility)
+        return cls(defense, rows, model, predictor, utility, is_hardened)
 
     @property
     def deployable(self) -> Any:
