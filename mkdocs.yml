@@ -19,6 +19,7 @@ nav:
       - guides/model.md
       - guides/other-models.md
       - guides/outsiders.md
+      - guides/harden.md
       - guides/defenses.md
       - guides/attribute.md
       - guides/tables.md
@@ -32,6 +33,7 @@ nav:
       - report.md
       - glossary.md
       - findings/membership.md
+      - findings/harden.md
       - findings/defenses.md
       - findings/attribute.md
       - findings/tables.md
@@ -44,6 +46,7 @@ nav:
       - methods/rebuilt-rows.md
       - methods/stored-data.md
       - methods/ml-leaks.md
+      - methods/hardening.md
       - methods/defenses.md
       - methods/attribute.md
       - methods/tables.md
