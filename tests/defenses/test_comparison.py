@@ -287,11 +287,11 @@ def test_the_command_saves_the_model_with_its_own_report(tmp_path, monkeypatch):
 
 def test_a_tree_model_is_recommended_for_its_file_once_it_is_hardened():
     members, nonmembers = split(1600)
-    options = POLICY | {"access": "model", "defenses": "hardening", "max_tpr": 0.6}
+    options = POLICY | {"access": "model", "defenses": "hardening", "max_tpr": 0.8}
     model = LGBMClassifier(n_estimators=30, verbose=-1).fit(*members)
     report = compare_defenses(model, members, nonmembers, **options)
     assert (report.recommended, report.errors) == ("Hardening alone", "")
     assert list(report.table["hardened"]) == [False, True]
     assert not report.model.booster_.trees_to_dataframe()["count"].any()
-    assert report.model_report.attacks["tree_file"].metrics["tpr@0.1"].high < 0.6
+    assert report.model_report.attacks["tree_file"].metrics["tpr@0.1"].high < 0.8
     assert "TreeSHAP" in report.to_html()

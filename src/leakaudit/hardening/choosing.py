@@ -19,6 +19,8 @@ FEWEST = 15, 10, 7, 5, 2, 1
 LEAST_NOISE, MOST_NOISE, BISECTIONS = 2**-14, 4, 7
 # Each level is tried with so many draws, and must be this many standard errors within the budget.
 DRAWS, MARGIN = 12, 2
+# AUC ignores calibration, so the noise's mean square is also kept within so many budgets.
+MOST_MOVED = 10
 
 
 @dataclass(frozen=True)
@@ -48,15 +50,23 @@ def choose(
             "Give its training rows, and let no step pick columns by a category's name.",
         ):
             bare = rewriting.stripped(model, members[0], fewest)
-            bound = _upper_bound([utility.losses(bare.model)])
+            bound = _upper_bound([utility.losses(utility.predictions(bare.model))])
         if bound <= share * max_loss:
             break
     if not rewriting.has_leaves(model):
         return Choice(bare.model, Hardening(fewest, 0), bare.dropped, utility, bound <= max_loss)
 
+    exact = utility.predictions(bare.model)
+
     def bound_at(noise: float) -> float:
         rng = np.random.default_rng(seed)
-        return _upper_bound([utility.losses(bare.with_noise(noise, rng)) for _ in range(DRAWS)])
+        copies = [utility.predictions(bare.with_noise(noise, rng)) for _ in range(DRAWS)]
+        moved = np.mean([((one - exact) ** 2).sum(axis=1) for one in copies]) / utility.spread
+        return (
+            _upper_bound(list(map(utility.losses, copies)))
+            if moved <= MOST_MOVED * max_loss
+            else np.inf
+        )
 
     # The noise gets its share even where the rest took more than theirs, and the report says so.
     limit = max(max_loss, bound + (1 - share) * max_loss)
@@ -71,7 +81,7 @@ def choose(
     for _ in range(DRAWS):
         # With no seed, the generator takes 128 bits from the operating system. Nothing keeps them.
         noisy = bare.with_noise(low, np.random.default_rng())
-        if utility.losses(noisy).mean() <= limit:
+        if utility.losses(utility.predictions(noisy)).mean() <= limit:
             break
     return Choice(noisy, Hardening(fewest, low), bare.dropped, utility, bound <= max_loss)
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from leakaudit.core.description import Description, Metric, Question
 from leakaudit.findings import Estimate, Finding, Status
 from leakaudit.hardening.choosing import Choice
@@ -83,6 +81,10 @@ def _compared(choice: Choice, before: MembershipResult, after: MembershipResult)
     described = membership.describe(after)
     # Noise can hide a wrong split or a misread file, which the original shows plainly.
     raised = {one.code for one in described.findings if one.is_doubt}
+    # A file that fits its members may still be read in part, as CatBoost's counts leave its values.
+    files, is_member = before.gathered.signals.tree_files, before.prepared.pool.is_member
+    if any(replace(one, is_partial=False).is_explained_by(is_member) for one in files):
+        before = replace(before, file_is_unread=False)
     described.findings += [
         replace(one, subject="the original model", detail=f"Before hardening: {one.detail}")
         for one in control_findings(before)
@@ -138,7 +140,8 @@ def _best(result: MembershipResult, fpr: float, has_file: bool) -> Estimate:
 
 def _cost(choice: Choice, max_loss: float) -> Description:
     utility = choice.utility
-    losses = utility.losses(choice.model)
+    predictions = utility.predictions(choice.model)
+    losses = utility.losses(predictions)
     loss = mean(losses) if len(losses) > 1 else Estimate.withheld()
     metrics = {"utility_loss": Metric(f"{utility.name} lost", loss, None)}
     is_within, lost = choice.is_within and losses.mean() <= max_loss, float(losses.mean())
@@ -146,9 +149,7 @@ def _cost(choice: Choice, max_loss: float) -> Description:
         f"{utility.name} {'fell' if lost > 0 else 'rose'} by {abs(lost):.4f} on the non-members"
     )
     if utility.original.classes is not None:
-        differs = np.not_equal(
-            *(p.argmax(axis=1) for p in (utility.predicts, utility.predictions(choice.model)))
-        )
+        differs = utility.predicts.argmax(axis=1) != predictions.argmax(axis=1)
         changed = proportion(int(differs.sum()), len(differs))
         metrics["predictions_changed"] = Metric("Predicted classes that changed", changed, None)
         detail += f", and {percent(float(differs.mean()))} of their predicted classes changed"

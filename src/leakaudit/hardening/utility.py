@@ -48,8 +48,8 @@ class Utility:
             Predictor(adapted(copy), self.original.classes, self.original.kind), self.X
         )
 
-    def losses(self, copy: Any) -> Floats:
-        return self.by_row(self.predicts) - self.by_row(self.predictions(copy))
+    def losses(self, predictions: Floats) -> Floats:
+        return self.by_row(self.predicts) - self.by_row(predictions)
 
     def by_row(self, predictions: Floats) -> Floats:
         if not self.ranks:

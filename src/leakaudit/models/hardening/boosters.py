@@ -124,7 +124,9 @@ def _xgboost_trees(saved: dict[str, Any]) -> list[dict[str, Any]]:
     return list(inner.get("gbtree", inner)["model"].get("trees", ()))
 
 
-def refuse_catboost_counters(model: Any) -> None:
+def refuse_unsuitable_catboost(model: Any) -> None:
+    if model.get_all_params().get("grow_policy", "SymmetricTree") != "SymmetricTree":
+        raise InputError("Only CatBoost's symmetric trees, its default, can be hardened.")
     if model.get_cat_feature_indices() or model.get_text_feature_indices():
         raise InputError(
             "CatBoost predicts from each category's or word's exact counts of labels, so those"

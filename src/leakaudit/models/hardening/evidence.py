@@ -48,9 +48,9 @@ class HardenedBoosted(Boosted):
     def of(
         cls, read: Boosted, model: Any, X: Any, hardening: Hardening, share: float
     ) -> "HardenedBoosted":
-        fields = vars(read) | (
-            _of_catboost(read, model, X) if library_of(model) == "catboost" else {}
-        )
+        trees = [BoostedTree(one.output, one.values) for one in read.trees]
+        fields: dict[str, Any] = vars(read) | {"trees": trees}
+        fields |= _of_catboost(read, model, X) if library_of(model) == "catboost" else {}
         by_cover = read.trees[0].covers is not None
         return cls(**fields, hardening=hardening, share=share, by_cover=by_cover)
 
@@ -146,7 +146,7 @@ def _of_catboost(read: Boosted, model: Any, X: Any) -> dict[str, Any]:
     settings, rounds = model.get_all_params(), len(read.trees)
     sizes = model.get_tree_leaf_counts()
     values = np.split(model.get_leaf_values().reshape(sizes.sum(), -1), np.cumsum(sizes))[:rounds]
-    outputs, weights = values[0].shape[1], settings.get("class_weights") or [1, 1]
+    outputs = values[0].shape[1]
     is_newton = settings["leaf_estimation_method"] == "Newton"
     return {
         "trees": [BoostedTree(at, tree[:, at]) for tree in values for at in range(outputs)],
@@ -155,7 +155,6 @@ def _of_catboost(read: Boosted, model: Any, X: Any) -> dict[str, Any]:
         "loss": CATBOOST_LOSSES.get(settings["loss_function"]) if is_newton else None,
         "rate": settings["learning_rate"],
         "penalty": settings["l2_leaf_reg"],
-        "positive_weight": weights[1] / weights[0],
         "steps": settings["leaf_estimation_iterations"],
         "is_joint": outputs > 1,
     }

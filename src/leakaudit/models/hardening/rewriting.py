@@ -15,6 +15,7 @@ from leakaudit.models.hardening.editor import Editor, Hardening
 from leakaudit.models.outputs import is_a, steps_of
 from leakaudit.models.parts import is_made_of_trees, parts
 from leakaudit.models.stored import ROW_STORES
+from leakaudit.models.trees.boosted_readers import catboost_counts
 
 BAGGED = "ForestClassifier", "ForestRegressor", "BaseDecisionTree"
 BOOSTERS = "lightgbm", "xgboost", "catboost"
@@ -88,7 +89,7 @@ def refuse_unsuitable(model: Any) -> None:
             " or at the end of a Pipeline or search."
         )
     if library_of(learner) == "catboost":
-        boosters.refuse_catboost_counters(learner)
+        boosters.refuse_unsuitable_catboost(learner)
     for part in parts(model):
         if is_a(part, *ROW_STORES):
             raise InputError(
@@ -148,7 +149,7 @@ def hardened(model: Any, X: Any, hardening: Hardening, rng: np.random.Generator)
 def _sizes(learner: Any) -> Any:
     booster = getattr(learner, "_Booster", learner)
     if library_of(learner) == "catboost":
-        return learner.get_leaf_weights()
+        return catboost_counts(learner)
     readers = {"lightgbm": boosters.sizes_in_lightgbm, "xgboost": boosters.sizes_in_xgboost}
     return readers.get(library_of(learner), scikit.sizes_in)(booster)
 
