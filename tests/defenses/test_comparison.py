@@ -254,7 +254,7 @@ def test_torch_defenses_and_a_refuted_epsilon():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"defenses": "magic"}, "Choose from 'regularization'"),
+        ({"defenses": "magic"}, "Choose from 'hardening', 'regularization'"),
         ({"defenses": {"mine": 3}}, "The defense 'mine' is not a function"),
         ({"defenses": ["dp"]}, "'dp' can't run. It needs a TorchRecipe"),
         ({"defenses": []}, "There is no defense"),
