@@ -17,6 +17,7 @@ from leakaudit.models.boosters import library_of
 from leakaudit.models.contents import Contents, is_a_number
 from leakaudit.models.onnx_graph import OnnxModel
 from leakaudit.models.outputs import is_a
+from leakaudit.models.trees.boosted_readers import catboost_counts
 from leakaudit.models.views import inputs_of
 
 # Where scikit-learn's estimators keep training rows, perhaps after steps that we can't repeat.
@@ -195,7 +196,7 @@ def leaf_sizes(everything: list[Any]) -> NDArray[np.intp] | None:
             counts = [line.partition("=")[2] for line in lines if line.startswith("leaf_count=")]
             sizes.append(np.array(" ".join(counts).split(), dtype=np.intp))
         elif library_of(part) == "catboost" and hasattr(part, "is_fitted") and part.is_fitted():
-            sizes.append(
-                part.get_leaf_weights()[part.get_leaf_weights() > 0].round().astype(np.intp)
-            )
-    return np.concatenate(sizes) if sizes else None
+            rows = catboost_counts(part)
+            sizes.append(rows[rows > 0].round().astype(np.intp))
+    # A hardened file's counts are all 0.
+    return np.concatenate(sizes) if any(map(np.any, sizes)) else None

@@ -1,7 +1,7 @@
 """How to train a model like the target, whatever form the user gave that in."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +11,8 @@ from leakaudit.errors import InputError
 from leakaudit.models import records
 from leakaudit.models.boosters import fit_options
 from leakaudit.models.cloning import blank_copy, seeded
+from leakaudit.models.hardening.editor import Hardening
+from leakaudit.models.hardening.rewriting import hardening_of
 from leakaudit.models.outputs import final_step
 from leakaudit.models.predictor import Predictor
 
@@ -20,12 +22,13 @@ class Trainer:
     """`source` is an estimator to clone, a `TorchRecipe`, or a function `train(X, y, seed)`.
 
     `epsilon` is the differential privacy that it claims. An estimator's own `epsilon` is a
-    setting of its loss or solver, and no such claim.
+    setting of its loss or solver, and no such claim. Shadows get the target's `hardening`.
     """
 
     source: Any
     kind: Literal["estimator", "torch", "function"]
     epsilon: float | None = None
+    hardening: Hardening | None = None
 
     @classmethod
     def of(cls, train: Any, name: str = "train") -> "Trainer":
@@ -48,7 +51,9 @@ class Trainer:
         """Use `train` if it was given, and otherwise the model's own recipe if it has one."""
         if train is None:
             train = target.model if target.is_estimator else target.model.train
-        return None if train is None else cls.of(train)
+        if train is None:
+            return None
+        return replace(cls.of(train), hardening=hardening_of(target.model))
 
     def fit(
         self, X: Any, y: NDArray[Any], seed: int | None, weights: Any = None, tensors: bool = False

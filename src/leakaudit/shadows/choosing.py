@@ -1,5 +1,6 @@
 """The fastest way to turn a trainer into shadows."""
 
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 from leakaudit.models.trainer import Trainer
 from leakaudit.shadows.candidates import Candidates
 from leakaudit.shadows.clones import clone_recipe
-from leakaudit.shadows.recipes import FunctionRecipe, Recipe, TorchFleet
+from leakaudit.shadows.recipes import FunctionRecipe, HardenedRecipe, Recipe, TorchFleet
 
 
 def recipe_for(
@@ -18,6 +19,9 @@ def recipe_for(
     outputs: Any = None,
 ) -> Recipe:
     """Choose how to train the shadows. `classes` and `outputs` are those of the target."""
+    if trainer.hardening:
+        plain = recipe_for(candidates, replace(trainer, hardening=None), classes, False, outputs)
+        return HardenedRecipe(plain, trainer.hardening)
     if trainer.kind == "estimator":
         return clone_recipe(candidates, trainer.source, fleets=fleets)
     if trainer.kind == "torch":

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from leakaudit.errors import InputError
 from leakaudit.models import records
 from leakaudit.models.adapters import Adapter, Function
+from leakaudit.models.hardening.editor import Hardening
+from leakaudit.models.hardening.rewriting import hardened
 from leakaudit.models.predictor import Predictor, adapted
 from leakaudit.models.trainer import Trainer
 from leakaudit.shadows.candidates import Candidates
@@ -79,6 +81,23 @@ class Recipe(ABC):
 
 def _always(label: NDArray[Any], X: Any) -> NDArray[Any]:
     return np.repeat(label, X.shape[0])
+
+
+class HardenedRecipe(Recipe):
+    """Each shadow is hardened as the target was, with noise of its own."""
+
+    def __init__(self, plain: Recipe, hardening: Hardening) -> None:
+        super().__init__(plain.candidates)
+        self._plain, self._hardening, self.threaded = plain, hardening, plain.threaded
+        self.description = f"{plain.description}, each hardened"
+
+    def identity(self) -> object:
+        return self._plain.identity(), self._hardening.stamp
+
+    def fit(self, shadow: Shadow) -> Predictor:
+        plain, X = self._plain.fit(shadow), records.take(self.candidates.X, shadow.rows)
+        model = hardened(plain.model, X, self._hardening, np.random.default_rng([shadow.seed, 1]))
+        return replace(plain, model=adapted(model))
 
 
 class FunctionRecipe(Recipe):

@@ -94,13 +94,13 @@ def of_xgboost(booster: Any, X: Any, given: Mapping[str, Any]) -> Boosted | None
 def of_catboost(model: Any, X: Any) -> Boosted:
     """Its leaf values take several Newton steps, so only the counts are used."""
     rounds = _rounds(X, 1, model.tree_count_)
-    counts = np.split(_catboost_counts(model), np.cumsum(model.get_tree_leaf_counts()))[:rounds]
+    counts = np.split(catboost_counts(model), np.cumsum(model.get_tree_leaf_counts()))[:rounds]
     leaves = model.calc_leaf_indexes(X, ntree_end=rounds, thread_count=1)
     trees = [BoostedTree(0, own, own) for own in counts]
     return Boosted(trees, leaves, np.zeros(X.shape[0]), counts_are_weighted=True)
 
 
-def _catboost_counts(model: Any) -> Any:
+def catboost_counts(model: Any) -> Any:
     if len(model.get_leaf_values()) == model.get_tree_leaf_counts().sum():
         return model.get_leaf_weights()
     # That method fails with more than two classes.

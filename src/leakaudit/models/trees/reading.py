@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from leakaudit.models import records
 from leakaudit.models.boosters import LightGbmBooster, XgboostBooster, library_of
 from leakaudit.models.features import is_numeric
+from leakaudit.models.hardening.evidence import HardenedBoosted, HardenedTree
+from leakaudit.models.hardening.rewriting import hardening_of
 from leakaudit.models.onnx_graph import OnnxModel
 from leakaudit.models.outputs import final_step, is_a
 from leakaudit.models.trainer import Trainer
@@ -83,6 +85,8 @@ def read_trees(
             TreeFile(learner.share, learner.is_alone),
         )
         if isinstance(read, Boosted):
+            if hardening := hardening_of(learner.model):
+                read = HardenedBoosted.of(read, learner.model, learner.X, hardening, learner.share)
             own, by_class = weights, class_weights(learner.model, read, learner.y)
             if by_class is not None:
                 own = by_class[learner.y] * (1 if weights is None else weights)
@@ -133,6 +137,8 @@ def _bagged(
     rivals = 0 if is_onnx or getattr(model, "bootstrap", False) else len(trees)
     is_classifier = is_onnx or hasattr(model, "classes_")
     bagged = [BaggedTree(*tree, y, is_classifier, members, rivals, knows) for tree in trees]
+    if hardening := hardening_of(model):
+        bagged = [HardenedTree.of(tree, model, hardening) for tree in bagged]
     # With part of the pool, a pair that fits a threshold is too often the wrong one.
     has_midpoints = (
         not is_onnx and knows == 1 and getattr(model, "estimator_", model).splitter == "best"
