@@ -78,10 +78,10 @@ def test_removing_the_counts_keeps_predictions_and_the_leak_and_noise_takes_the_
     members, nonmembers = sets_for(classes)
     model = make().fit(*members)
     saved, rng = pickle.dumps(model), np.random.default_rng(0)
-    bare, noisy = (hardened(model, members[0], Hardening(*h), rng) for h in ((1, 0), (10, 0.3)))
+    bare, noisy = (hardened(model, members[0], Hardening(*h), rng) for h in ((1, 0), (10, 0.5)))
     assert pickle.dumps(model) == saved
     assert type(noisy) is type(model)
-    assert hardening_of(noisy) == Hardening(10, 0.3)
+    assert hardening_of(noisy) == Hardening(10, 0.5)
     assert b"leakaudit." not in pickle.dumps(noisy)
     np.testing.assert_allclose(outputs(bare, members[0]), outputs(model, members[0]), atol=1e-5)
     if is_classifier(model):
@@ -307,3 +307,12 @@ def test_the_command_writes_files_that_load_without_it_and_that_an_audit_reads(
         assert kind == "json" or "each hardened" in report.provenance["shadows"]["recipe"]
         assert finding(report, "stored_rows").status == "none detected"
     subprocess.run([sys.executable, "-c", LOAD], check=True)
+
+
+def test_a_value_that_one_person_has_in_many_rows_loses_its_name():
+    X, y = MEMBERS[0][:300], MEMBERS[1][:300]
+    person = np.maximum(np.arange(300), 19)
+    table = pd.DataFrame({"x": X[:, 0], "ward": np.where(person == 19, "hers", "general")})
+    model = LIGHTGBM(n_estimators=3).fit(table := table.astype({"ward": "category"}), y)
+    assert b"hers" in pickle.dumps(harden(model, (table, y)).model)
+    assert b"hers" not in pickle.dumps(harden(model, (table, y), person=person).model)

@@ -9,7 +9,7 @@ from typing import Any
 from rich.progress import Progress
 
 from leakaudit.core import inputs
-from leakaudit.core.annotations import named_columns
+from leakaudit.core.annotations import annotations, named_columns
 from leakaudit.core.conclusion import conclude
 from leakaudit.core.policy import Policy
 from leakaudit.core.preparation import (
@@ -107,9 +107,9 @@ def harden(
     )
     failures, audits = Failures("membership"), []
     with limit_threads_and_warnings(), progress_bar(progress) as bar:
-        own, *unseen = _checked(adapted(model), members, nonmembers, options)
+        (own, *unseen), person = _checked(adapted(model), members, nonmembers, options)
         bar.add_task("Choosing the noise", total=None)
-        choice = choose(adapted(model), own, next(iter(unseen), None), max_loss, seed)
+        choice = choose(adapted(model), own, next(iter(unseen), None), max_loss, seed, person)
         for one, hardening in ((model, None), (choice.model, choice.hardening)) if unseen else ():
             audits.append(_audit(one, (members, nonmembers), hardening, options, bar, failures))
         described = describe(choice, max_loss, *audits)
@@ -118,7 +118,10 @@ def harden(
     return Hardened(choice.model, conclude(QUESTION, described, options.policy, failures))
 
 
-def _checked(model: Any, members: Any, nonmembers: Any, options: Options) -> list[inputs.Labelled]:
+def _checked(
+    model: Any, members: Any, nonmembers: Any, options: Options
+) -> tuple[list[inputs.Labelled], Any]:
+    """Return the sets as the model takes them, and each member's person if there is one."""
     if not isinstance(model, Adapter):
         estimator_classes(model)
     refuse_unsuitable(model)
@@ -130,7 +133,8 @@ def _checked(model: Any, members: Any, nonmembers: Any, options: Options) -> lis
         for part, (X, _) in zip(sets, labelled, strict=True):
             inputs.check_labels(part, target.classes, were_trained_on=part is sets[0])
             target.outputs(records.copied(X))
-    return labelled
+    person = annotations(sets, options).person
+    return labelled, None if person is None else person[: len(sets[0].y)]
 
 
 def _audit(

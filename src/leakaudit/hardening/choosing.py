@@ -1,6 +1,6 @@
 """As much hardening as a budget of utility allows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,25 +17,29 @@ MAX_LOSS = 0.003
 FEWEST = 15, 10, 7, 5, 2, 1
 # The noise lies between these multiples of 1, or of the deviation of a regression's values.
 LEAST_NOISE, MOST_NOISE, BISECTIONS = 2**-14, 4, 7
-# Each level is tried with so many draws, and must be this many standard errors within the budget.
-DRAWS, MARGIN = 12, 2
+# Each level of noise is tried with so many draws.
+DRAWS = 12
 # AUC ignores calibration, so the noise's mean square is also kept within so many budgets.
 MOST_MOVED = 10
 
 
 @dataclass(frozen=True)
 class Choice:
-    """`model` has lost `dropped` names. `is_within` is whether its loss is surely in the budget."""
+    """`model` has lost `dropped` names."""
 
     model: Any
     hardening: Hardening
     dropped: int
     utility: Utility
-    is_within: bool
 
 
 def choose(
-    model: Any, members: tuple[Any, NDArray[Any]], unseen: Any, max_loss: float, seed: int
+    model: Any,
+    members: tuple[Any, NDArray[Any]],
+    unseen: Any,
+    max_loss: float,
+    seed: int,
+    person: Any = None,
 ) -> Choice:
     """`unseen` is labelled rows or None. `seed` fixes the trial draws, and never the real one."""
     rewriting.refuse_unsuitable(model)
@@ -49,45 +53,51 @@ def choose(
             "The model can't be hardened",
             "Give its training rows, and let no step pick columns by a category's name.",
         ):
-            bare = rewriting.stripped(model, members[0], fewest)
-            bound = _upper_bound([utility.losses(utility.predictions(bare.model))])
-        if bound <= share * max_loss:
+            bare = rewriting.stripped(model, members[0], fewest, person)
+            exact = utility.predictions(bare.model)
+        if _is_affordable(utility, exact, share * max_loss):
             break
     if not rewriting.has_leaves(model):
-        return Choice(bare.model, Hardening(fewest, 0), bare.dropped, utility, bound <= max_loss)
+        return Choice(bare.model, Hardening(fewest, 0), bare.dropped, utility)
 
-    exact = utility.predictions(bare.model)
+    # The noise gets its share even where the rest took more than theirs.
+    left = max_loss - min(_upper_bound(utility.losses(exact)[None]), share * max_loss)
+    unblurred = replace(utility, predicts=exact)
 
-    def bound_at(noise: float) -> float:
+    def is_affordable(noise: float) -> bool:
         rng = np.random.default_rng(seed)
         copies = [utility.predictions(bare.with_noise(noise, rng)) for _ in range(DRAWS)]
         moved = np.mean([((one - exact) ** 2).sum(axis=1) for one in copies]) / utility.spread
-        return (
-            _upper_bound(list(map(utility.losses, copies)))
-            if moved <= MOST_MOVED * max_loss
-            else np.inf
-        )
+        bound = _upper_bound(np.array([unblurred.losses(one) for one in copies]))
+        return bool(moved <= MOST_MOVED * max_loss and bound <= left)
 
-    # The noise gets its share even where the rest took more than theirs, and the report says so.
-    limit = max(max_loss, bound + (1 - share) * max_loss)
     unit = np.sqrt(utility.spread) if original.classes is None else 1.0
     low, high = LEAST_NOISE * unit, MOST_NOISE * unit
     for _ in range(BISECTIONS):
         middle = float(f"{np.sqrt(low * high):.2g}")
-        if (tried := bound_at(middle)) <= limit:
-            low, bound = middle, tried
-        else:
-            high = middle
+        low, high = (middle, high) if is_affordable(middle) else (low, middle)
     for _ in range(DRAWS):
         # With no seed, the generator takes 128 bits from the operating system. Nothing keeps them.
         noisy = bare.with_noise(low, np.random.default_rng())
-        if utility.losses(utility.predictions(noisy)).mean() <= limit:
+        if unblurred.losses(utility.predictions(noisy)).mean() <= left:
             break
-    return Choice(noisy, Hardening(fewest, low), bare.dropped, utility, bound <= max_loss)
+    return Choice(noisy, Hardening(fewest, low), bare.dropped, utility)
 
 
-def _upper_bound(losses: list[Floats]) -> float:
-    """Allow for another draw of the noise, and for other rows. `losses` is draws by rows."""
-    each = np.array(losses)
-    by_draw = each.mean(axis=1).var(ddof=1) if len(each) > 1 else 0
-    return float(each.mean() + MARGIN * np.sqrt(by_draw + each.mean(axis=0).var() / each.shape[1]))
+def _is_affordable(utility: Utility, predictions: Floats, budget: float) -> bool:
+    """With a rare outcome, AUC can't resolve the budget, and then the Brier score decides."""
+    losses = utility.losses(predictions)
+    margin = 2 * losses.std() / np.sqrt(len(losses))
+    is_no_worse = replace(utility, ranks=False).losses(predictions).mean() <= 0
+    return bool(losses.mean() + (-margin if is_no_worse else margin) <= budget)
+
+
+def _upper_bound(losses: Floats) -> float:
+    """Add a standard error, over other draws and other rows. `losses` is draws by rows."""
+    draws, rows = losses.shape
+    variance = losses.mean(axis=0).var() / rows
+    if draws > 1:
+        # Part of the spread between draws is only the luck of these rows.
+        luck = losses.var(axis=0, ddof=1).mean() / rows
+        variance += max(0, losses.mean(axis=1).var(ddof=1) - luck)
+    return float(losses.mean() + np.sqrt(variance))

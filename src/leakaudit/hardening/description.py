@@ -144,7 +144,7 @@ def _cost(choice: Choice, max_loss: float) -> Description:
     losses = utility.losses(predictions)
     loss = mean(losses) if len(losses) > 1 else Estimate.withheld()
     metrics = {"utility_loss": Metric(f"{utility.name} lost", loss, None)}
-    is_within, lost = choice.is_within and losses.mean() <= max_loss, float(losses.mean())
+    is_within, lost = loss.high is not None and loss.high <= max_loss, float(losses.mean())
     detail = (
         f"{utility.name} {'fell' if lost > 0 else 'rose'} by {abs(lost):.4f} on the non-members"
     )
@@ -156,6 +156,8 @@ def _cost(choice: Choice, max_loss: float) -> Description:
     title = (
         f"The loss {'should be' if is_within else 'may not be'} within the budget of {max_loss:g}"
     )
+    if not is_within and lost <= max_loss:
+        title = f"That is within the budget of {max_loss:g}, but more rows are needed to be sure"
     finding = Finding(
         "harden.utility",
         Status.NONE_DETECTED if is_within else Status.NOTED,

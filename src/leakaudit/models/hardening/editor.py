@@ -96,15 +96,16 @@ class Editor:
             return np.asarray(thresholds)
         used, columns = np.unique(columns, return_inverse=True)
         X: NDArray[Any] = _numbers(self.X, used).astype(precision)
-        reach = self.hardening.reach
         if paths is not None:
             bounds = paths.indptr.astype(np.intp)
             rows = paths.indices.astype(np.intp)
-            return _round(X, columns, thresholds, bounds[:-1], bounds[1:], rows, reach)
+            return _round(
+                X, columns, thresholds, bounds[:-1], bounds[1:], rows, self.hardening.reach
+            )
         splits, back = np.unique(np.c_[columns, thresholds], axis=0, return_inverse=True)
         starts, rows = np.zeros(len(splits), np.intp), np.arange(len(X))
         columns, thresholds = splits[:, 0].astype(np.intp), splits[:, 1].copy()
-        return _round(X, columns, thresholds, starts, starts + len(X), rows, reach)[back.ravel()]
+        return _round(X, columns, thresholds, starts, starts + len(X), rows, 1)[back.ravel()]
 
 
 def refuse_unknown_fields(fields: Iterable[str], known: Iterable[str]) -> None:

@@ -114,19 +114,21 @@ class Stripped:
         return _edited(copy.deepcopy(self.model), editor)
 
 
-def stripped(model: Any, X: Any, fewest: int) -> Stripped:
-    """`X` is the members' features."""
+def stripped(model: Any, X: Any, fewest: int, person: Any = None) -> Stripped:
+    """`X` is the members' features. Names are counted in one row of each `person`."""
+    rows = np.arange(X.shape[0])
+    rows = rows if person is None else rows[~person.duplicated().to_numpy()]
     sizes = _sizes(learner_of(model)) if has_leaves(model) and not is_bagged(model) else 0
     model, dropped = copy.deepcopy(_own(model)), 0
     *transformers, learner = _steps(model)
     for step in transformers:
-        dropped += categories.merge_rare(step, X, max(2, fewest))
+        dropped += categories.merge_rare(step, records.take(X, rows), max(2, fewest))
         X = step.transform(records.copied(X))
     if library_of(learner) == "lightgbm":
         booster = getattr(learner, "_Booster", learner)
-        dropped += categories.merge_rare_in_lightgbm(booster, X, max(2, fewest))
+        dropped += categories.merge_rare_in_lightgbm(booster, records.take(X, rows), max(2, fewest))
     else:
-        dropped += categories.merge_rare(learner, X, max(2, fewest))
+        dropped += categories.merge_rare(learner, records.take(X, rows), max(2, fewest))
     model = _edited(model, Editor(Hardening(fewest, 0), np.random.default_rng(), X))
     for part in list(parts(model)):
         if library_of(part) in ("sklearn", "lightgbm", "xgboost") and hasattr(part, "get_params"):
