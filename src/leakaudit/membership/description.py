@@ -20,6 +20,7 @@ from leakaudit.membership.measurement import CLAIM_SHARE, Attacked, MembershipRe
 from leakaudit.membership.outsiders.ladder import ladder
 from leakaudit.membership.risk import group_findings
 from leakaudit.membership.risk.record_findings import describe_records
+from leakaudit.models.hardening.rewriting import can_get_noise
 from leakaudit.models.parts import family_of
 from leakaudit.report import numbers
 from leakaudit.report.document import Report
@@ -46,9 +47,7 @@ BY_ACCESS = {
     "scores": "Limit who can query it. Rounding or hiding scores helps less than it seems to.",
     "labels": "Limit who can query it, and how often: the attack takes many queries a person.",
 }
-HARDEN = (
-    "The file gives away more than the predictions do, so ship the one that harden makes of it. "
-)
+HARDEN = "The file gives away more than the predictions do. Run harden, and ship its result."
 
 
 def report_on(result: MembershipResult, failures: Failures) -> Report:
@@ -187,12 +186,15 @@ def _inference(result: MembershipResult, attacked: Attacked, is_sound: bool) -> 
         f"To reduce the leak, try {LESS_CLOSELY[family]}, or train on more records, and audit"
         f" again. {BY_ACCESS[result.prepared.access]}"
     )
+    model = result.prepared.target.model
+    if comparison.headline == "tree_file" and can_get_noise(model):
+        advice = f"{HARDEN} To reduce the rest, try {LESS_CLOSELY[family]}."
     finding = Finding(
         INFERENCE,
         leak_if(attacked.stands),
         TITLE,
         detail + " The difference between the two sets could explain that." * explained,
-        (HARDEN * (comparison.headline == "tree_file") + advice) * attacked.stands,
+        advice * attacked.stands,
         threats.threat_model(result),
         {
             metric: rate,

@@ -15,9 +15,7 @@ THREAT_MODEL = (
 IF_SERVED = "If only its predictions are ever served, audit again with access='scores'."
 REMEDY = (
     "Drop a column that identifies people. In any other, keep only the values that at least 10"
-    " people have: give those to the encoder as `categories` with handle_unknown='ignore', or"
-    " replace the rest with the commonest value before fitting. For words set min_df=10, round"
-    " measurements, and remove a pandas column's unused categories. An encoder's min_frequency"
+    " people have: run harden, or give those to the encoder as its categories. Its min_frequency"
     f" is not enough, since it keeps the rare values' names. {IF_SERVED}"
 )
 MOST_NAMED = 5

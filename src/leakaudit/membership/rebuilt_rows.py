@@ -30,7 +30,7 @@ CODE, TITLE = "membership.rebuilt_rows", "Rows rebuilt from the model's file"
 NEAR = 0.1
 MOST_COLUMNS = 2048
 THREAT_MODEL = (
-    "The attacker has the model's file and no records. To round a guess, they know which values a"
+    "To rebuild rows, the attacker has only the file. To round a guess, they know which values a"
     " column takes and how often, as a codebook would tell them."
 )
 
@@ -144,8 +144,8 @@ def describe_rebuilt_rows(
         Status.INCONCLUSIVE if found and is_shifted else leak_if(found),
         TITLE,
         detail,
-        "Serve predictions in place of the file. Larger leaves (min_samples_leaf) help, but"
-        " may not end the leak, so audit again." * found,
+        "Don't ship a file from which rows can be rebuilt. Hardening merges its small leaves."
+        * found,
         THREAT_MODEL,
         shares,
         role="attack",
