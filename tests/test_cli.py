@@ -174,6 +174,20 @@ def test_a_forest_pipeline_on_raw_adult(data_folder, tmp_path, monkeypatch):
     assert report.provenance["records"]["members"] == 2000
 
 
+@pytest.mark.parametrize("change", ["bitset_idx", "feature_idx", "renamed"])
+def test_a_boosters_trees_are_refused_if_they_are_unsound_or_unchecked(tmp_path, change):
+    X, _ = people(200)
+    X = X[["age", "postcode"]].astype({"postcode": "category"})
+    model = HistGradientBoostingClassifier(max_iter=1).fit(X, X["postcode"] == "2139")
+    if change == "renamed":
+        model._trees = vars(model).pop("_predictors")
+    else:
+        model._predictors[0][0].nodes[change][0] = 1
+    skops.io.dump(model, file := tmp_path / "m.skops")
+    with pytest.raises(InputError, match="can't be checked" if change == "renamed" else "damaged"):
+        load_model(file, trust=False)
+
+
 def test_boosting_with_categories_needs_no_trust_but_other_partials_do(tmp_path):
     X, y = people(200)
     X = X[["age", "postcode"]].astype({"postcode": "category"})

@@ -7,24 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import joblib
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from leakaudit.errors import InputError, listing
 from leakaudit.io.archives import check_archive
-from leakaudit.models.outputs import is_a
 from leakaudit.models.parts import parts
+from leakaudit.models.tree_checks import TREES, check_trees
 
 BOOSTER_FILES = {".json": "xgboost", ".ubj": "xgboost", ".txt": "lightgbm", ".cbm": "catboost"}
-# skops distrusts these because scikit-learn follows their indices unchecked. Decision trees
-# are checked here, and search trees are built afresh.
-TREES = {
-    "sklearn.tree._tree.Tree",
-    "sklearn.neighbors._ball_tree.BallTree",
-    "sklearn.neighbors._kd_tree.KDTree",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-}
 # Histogram boosting with categories holds a partial of check_array. No other partial is allowed.
 INPUT_CHECK = {"functools.partial", "sklearn.utils.validation.check_array"}
 # Parts of standard fitted models that hold settings and numbers only.
@@ -100,11 +90,11 @@ def _load_skops(path: Path, trust: bool) -> Any:
     for part in parts(model):
         if not trust and isinstance(part, partial) and part.func is not check_array:
             raise _untrusted_error(path, ["functools.partial"])
-        if not _trees_are_sound(part):
-            raise InputError(f"{path} holds a damaged decision tree. Save the model again.")
-        if is_a(part, "NeighborsBase") and getattr(part, "_tree", None) is not None:
-            metric = {"metric": part.effective_metric_, **part.effective_metric_params_}
-            part._tree = type(part._tree)(part._fit_X, part.leaf_size, **metric)
+    are_sound, were_all_reached = check_trees(model)
+    if not are_sound:
+        raise InputError(f"{path} holds a damaged decision tree. Save the model again.")
+    if not (were_all_reached or trust):
+        raise _untrusted_error(path, ["a tree that can't be checked"])
     return model
 
 
@@ -113,32 +103,3 @@ def _untrusted_error(path: Path, names: list[str]) -> InputError:
         f"{path} refers to {listing(names)}, which could run code when loaded or queried. If you"
         " trust its source, add --trust."
     )
-
-
-def _trees_are_sound(part: Any) -> bool:
-    """Whether every path through the trees that `part` owns ends, and reads real columns."""
-    width = getattr(part, "n_features_in_", 0)
-    if is_a(part, "BaseHistGradientBoosting"):
-        nodes = [tree.nodes for trees in getattr(part, "_predictors", ()) for tree in trees]
-        return all(
-            _sound(n["left"], n["right"], n["feature_idx"], n["is_leaf"] == 0, width) for n in nodes
-        )
-    if is_a(part, "BaseForest", "BaseGradientBoosting"):
-        # These hand their input to their trees without the trees checking its width.
-        return all(
-            tree.n_features_in_ <= width for tree in np.ravel(getattr(part, "estimators_", ()))
-        )
-    if is_a(tree := getattr(part, "tree_", None), "Tree") and tree is not None:
-        if not 0 < tree.node_count <= tree.capacity:
-            return False
-        left = tree.children_left
-        return _sound(left, tree.children_right, tree.feature, left != -1, width)
-    return True
-
-
-def _sound(
-    left: NDArray[Any], right: NDArray[Any], column: NDArray[Any], splits: NDArray[Any], width: int
-) -> bool:
-    forward = np.minimum(left, right) > np.arange(len(left))
-    inside = (np.maximum(left, right) < len(left)) & (column >= 0) & (column < width)
-    return len(left) > 0 and bool((forward & inside)[splits].all())
