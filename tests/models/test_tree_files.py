@@ -14,6 +14,7 @@ from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -165,6 +166,7 @@ def test_early_stopping():
     "wrap",
     [
         lambda model: make_pipeline(StandardScaler(), model),
+        lambda model: make_pipeline(SelectFromModel(model), LogisticRegression()),
         lambda model: GridSearchCV(model, {"num_leaves": [20, 31]}, cv=2),
         lambda model: FixedThresholdClassifier(model, threshold=0.3),
         lambda model: CalibratedClassifierCV(model, cv=3),
@@ -245,4 +247,22 @@ def test_a_file_too_large_to_solve_whole_never_passes(booster, monkeypatch, limi
     monkeypatch.setattr(f"leakaudit.{limit}", 200 if "SIDE" in limit else 3000)
     report = audit_model(*booster, max_tpr=0.9)
     assert report.metrics["tpr@0.01"].value < 0.8
+    assert not report.policy.passed
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(RFE(forest(5)), LogisticRegression()),
+        FixedThresholdClassifier(
+            make_pipeline(RFE(forest(5)), DecisionTreeClassifier(max_depth=1))
+        ),
+        make_pipeline(ensemble.RandomTreesEmbedding(5), LogisticRegression()),
+        ensemble.GradientBoostingClassifier(n_estimators=2, init=forest(5, min_samples_leaf=40)),
+    ],
+)
+def test_trees_that_only_help_the_model_stop_a_pass(model):
+    members, nonmembers = split(600)
+    report = audit_model(clone(model).fit(*members), members, nonmembers, shadows=2, max_tpr=0.9)
+    assert finding(report, "file_unread").is_doubt
     assert not report.policy.passed

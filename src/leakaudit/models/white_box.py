@@ -12,7 +12,7 @@ from leakaudit.models.adapters import Adapter
 from leakaudit.models.boosters import library_of
 from leakaudit.models.features import as_numbers
 from leakaudit.models.outputs import final_step, is_a, steps_of
-from leakaudit.models.parts import parts
+from leakaudit.models.parts import is_made_of_trees, parts
 from leakaudit.models.predictor import Predictor
 from leakaudit.models.stored import ROW_STORES
 
@@ -42,14 +42,19 @@ def is_fully_read(model: Any, trees_are_read: bool) -> bool:
     """Whether the model's file is of a kind that gives no more than the attacks here take."""
     if isinstance(model, Adapter):
         return trees_are_read or has_white_box_features(model)
-    *transformers, learner = steps_of(model)
+    helpers = [
+        part.steps[:-1] if is_a(part, "Pipeline") else getattr(part, "init_", None)
+        for part in parts(model)
+    ]
     # Nothing is known of what another library's transformer keeps.
     foreign = (
-        hasattr(part, "get_params") and library_of(part) != "sklearn"
-        for part in parts(transformers)
+        hasattr(one, "get_params") and library_of(one) != "sklearn" for one in parts(helpers)
     )
+    if any(foreign) or is_made_of_trees(helpers):
+        return False
+    learner = steps_of(model)[-1]
     is_known = has_white_box_features(learner) or is_a(learner, *SUMMARIZED, *ROW_STORES)
-    return (trees_are_read or (is_known and library_of(learner) == "sklearn")) and not any(foreign)
+    return trees_are_read or (is_known and library_of(learner) == "sklearn")
 
 
 def white_box_features_of(

@@ -36,9 +36,12 @@ def tree_learners(outer: Learner) -> Iterator[Learner]:
         yield outer
     elif is_a(model, "Pipeline"):
         X = outer.X
-        # A sampler has no `transform`, and leaves the records alone when predicting.
-        for _, step in model.steps[:-1] if X is not None else ():
-            X = step.transform(records.copied(X)) if hasattr(step, "transform") else X
+        for _, step in model.steps[:-1]:
+            if is_a(step, "SelectFromModel") and hasattr(step, "estimator_"):
+                yield from tree_learners(replace(outer, model=step.estimator_, X=X, is_alone=False))
+            # A sampler has no `transform`, and leaves the records alone when predicting.
+            if X is not None and hasattr(step, "transform"):
+                X = step.transform(records.copied(X))
         yield from tree_learners(replace(outer, model=model.steps[-1][1], X=X))
     else:
         for inner in _wrapped(outer):
