@@ -76,11 +76,12 @@ def choose(
     for _ in range(BISECTIONS):
         middle = float(f"{np.sqrt(low * high):.2g}")
         low, high = (middle, high) if is_affordable(middle) else (low, middle)
-    for _ in range(DRAWS):
-        # With no seed, the generator takes 128 bits from the operating system. Nothing keeps them.
-        noisy = bare.with_noise(low, np.random.default_rng())
-        if unblurred.losses(utility.predictions(noisy)).mean() <= left:
-            break
+    # With no seed, the generator takes 128 bits from the operating system. Nothing keeps them.
+    secret = np.random.default_rng()
+    noisy = min(
+        (bare.with_noise(low, secret) for _ in range(DRAWS if unseen else 1)),
+        key=lambda one: utility.losses(utility.predictions(one)).mean(),
+    )
     return Choice(noisy, Hardening(fewest, low), bare.dropped, utility)
 
 
@@ -97,7 +98,7 @@ def _upper_bound(losses: Floats) -> float:
     draws, rows = losses.shape
     variance = losses.mean(axis=0).var() / rows
     if draws > 1:
-        # Part of the spread between draws is only the luck of these rows.
+        # Part of the spread between draws is only the luck of these rows, but never all.
         luck = losses.var(axis=0, ddof=1).mean() / rows
-        variance += max(0, losses.mean(axis=1).var(ddof=1) - luck)
+        variance += max(luck / 3, losses.mean(axis=1).var(ddof=1) - luck)
     return float(losses.mean() + np.sqrt(variance))

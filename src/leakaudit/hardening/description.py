@@ -144,7 +144,9 @@ def _cost(choice: Choice, max_loss: float) -> Description:
     losses = utility.losses(predictions)
     loss = mean(losses) if len(losses) > 1 else Estimate.withheld()
     metrics = {"utility_loss": Metric(f"{utility.name} lost", loss, None)}
-    is_within, lost = loss.high is not None and loss.high <= max_loss, float(losses.mean())
+    lost = float(losses.mean())
+    # The best of the draws on these rows was kept, which flatters it by up to another margin.
+    is_within = loss.high is not None and lost + 2 * (loss.high - lost) <= max_loss
     detail = (
         f"{utility.name} {'fell' if lost > 0 else 'rose'} by {abs(lost):.4f} on the non-members"
     )
@@ -157,12 +159,12 @@ def _cost(choice: Choice, max_loss: float) -> Description:
         f"The loss {'should be' if is_within else 'may not be'} within the budget of {max_loss:g}"
     )
     if not is_within and lost <= max_loss:
-        title = f"That is within the budget of {max_loss:g}, but more rows are needed to be sure"
+        title = f"More rows are needed to be sure that the loss is within {max_loss:g}"
     finding = Finding(
         "harden.utility",
         Status.NONE_DETECTED if is_within else Status.NOTED,
         title,
-        f"{detail}. The same rows set the amount of noise, with a margin for other rows.",
+        f"{detail}. The same rows chose the noise, so other rows will lose somewhat more.",
         "Give more non-members, or check the model on your own test set." * (not is_within),
         role="note",
         summary=f"{detail}. {title}.",
