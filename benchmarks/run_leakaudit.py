@@ -12,7 +12,8 @@ from leakaudit import audit_model
 model, members, nonmembers = pickle.loads(Path(sys.argv[1]).read_bytes())
 with tempfile.TemporaryDirectory() as folder:
     start = time.perf_counter()
-    report = audit_model(model, members, nonmembers, progress=False)
+    access = sys.argv[3] if len(sys.argv) > 3 else None
+    report = audit_model(model, members, nonmembers, access=access, progress=False)
     report.save(folder)
     seconds = time.perf_counter() - start
 scores = report.scores[report.headline].tolist()

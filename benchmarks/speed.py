@@ -42,13 +42,14 @@ def write_job(name, size, target):
     return job
 
 
-def measure(tool, job, *, again):
+def measure(tool, job, *, again, access):
     output = job.with_suffix(f".{tool}.json")
     if again or not output.exists():
         python = peer_python() if tool == "sacroml" else sys.executable
         script, raw = Path(__file__).with_name(f"run_{tool}.py"), job.with_suffix(".raw")
         start = time.perf_counter()
-        subprocess.run([python, script, job, raw], check=True, capture_output=True)
+        more = [access] if access and tool == "leakaudit" else []
+        subprocess.run([python, script, job, raw, *more], check=True, capture_output=True)
         process = time.perf_counter() - start
         output.write_text(json.dumps(json.loads(raw.read_text()) | {"process": process}))
     result = json.loads(output.read_text())
@@ -65,6 +66,7 @@ def main():
     parser.add_argument("--sizes", nargs="+", type=int, default=list(TARGETS), choices=TARGETS)
     parser.add_argument("--tools", nargs="+", default=["sacroml", "leakaudit"])
     parser.add_argument("--again", action="store_true")
+    parser.add_argument("--access", help="For ours. sacroml's attack uses only the scores.")
     options = parser.parse_args()
     rows = []
     for size in options.sizes:
@@ -72,7 +74,8 @@ def main():
             for target in range(TARGETS[size]):
                 job = write_job(name, size, target)
                 for tool in options.tools:
-                    result = measure(tool, job, again=options.again or tool == "leakaudit")
+                    again = options.again or tool == "leakaudit"
+                    result = measure(tool, job, again=again, access=options.access)
                     rows.append({"records": size, "model": name, "tool": tool} | result)
                     print(rows[-1], file=sys.stderr, flush=True)
     table = pd.DataFrame(rows).groupby(["records", "model", "tool"], sort=False).mean()
