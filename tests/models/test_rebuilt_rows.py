@@ -174,3 +174,11 @@ def test_it_needs_the_file_and_says_when_it_was_left_out(trained, monkeypatch):
     assert "rows_rebuilt" not in audit_model(model, *sets, attacks="loss", access="scores").metrics
     monkeypatch.setattr(rebuilt_rows, "MOST_COLUMNS", 5)
     assert rebuilt_rows.TITLE in str(audit_model(model, *sets, attacks="loss").untested)
+
+
+def test_rebuilt_rows_fail_a_policy_that_the_tpr_meets():
+    members, nonmembers = halves(*mixed(800))
+    model = forest(50).fit(*members)
+    report = audit_model(model, members, nonmembers, knows=0.5, max_tpr=0.999, at_fpr=0.1)
+    assert finding(report, "rebuilt_rows").status == "leak"
+    assert (report.policy.rules[0].outcome, report.policy.passed) == ("met", False)

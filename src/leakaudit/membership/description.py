@@ -110,7 +110,7 @@ def _of_attacks(result: MembershipResult, attacked: Attacked, is_sound: bool) ->
     comparison, pool, recipe = attacked.comparison, result.prepared.pool, attacked.recipe
     described = comparison.describe(
         {name: (attack.title, attack.description) for name, attack in ATTACKS.items()},
-        codes=(INFERENCE, group_findings.CLASSES, group_findings.SUBGROUPS, rebuilt_rows.CODE),
+        codes=(INFERENCE, group_findings.CLASSES, group_findings.SUBGROUPS),
     )
     if recipe:
         described.recipe_metrics = recipe.metrics

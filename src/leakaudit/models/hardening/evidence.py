@@ -68,9 +68,7 @@ class HardenedBoosted(Boosted):
         self, members: NDArray[np.intp], label: int, weights: Floats | None, by_class: Floats | None
     ) -> Iterator[LeafEquations]:
         weights = np.ones(len(members)) if weights is None else weights[members]
-        factors = (
-            (1, 1) if by_class is None else (np.delete(by_class, label).mean(), by_class[label])
-        )
+        factors = self._class_factors(label, by_class)
         for tree, leaf, terms, totals, misses in self._leaves(members, 0, weights, self.share):
             if self.loss == "logistic" or tree.output == label:
                 (_, no, errors), (_, yes, _) = (

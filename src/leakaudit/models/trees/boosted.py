@@ -78,9 +78,7 @@ class Boosted:
     ) -> Iterator[LeafEquations]:
         """Given the members, each leaf's value is linear in which of them have this label."""
         weights = np.ones(len(members)) if weights is None else weights[members]
-        factors = (
-            (1, 1) if by_class is None else (np.delete(by_class, label).mean(), by_class[label])
-        )
+        factors = self._class_factors(label, by_class)
         for tree, leaf, predicted in self._backwards(members):
             if predicted is not None and (self.loss == "logistic" or tree.output == label):
                 (_, no, errors), (_, yes, _) = (
@@ -90,6 +88,11 @@ class Boosted:
                 totals = -self.penalty * tree.values / self.rate
                 totals -= self.sampled * np.bincount(leaf, no, len(totals))
                 yield LeafEquations.of(leaf, {"value": (yes - no, totals, errors)}, self.sampled)
+
+    @staticmethod
+    def _class_factors(label: int, by_class: Floats | None) -> tuple[float, float]:
+        """Return the class weight of a record without this label, and of one with it."""
+        return (1, 1) if by_class is None else (np.delete(by_class, label).mean(), by_class[label])
 
     def _backwards(
         self, rows: NDArray[np.intp]
